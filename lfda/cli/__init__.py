@@ -1,0 +1,1 @@
+"""The command line: reading files and printing results, with no mathematics of its own."""
