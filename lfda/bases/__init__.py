@@ -1,0 +1,1 @@
+"""Bases of functions: one protocol, and one file for each family."""

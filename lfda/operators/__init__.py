@@ -1,0 +1,1 @@
+"""Differential operators: algebra, text, targets, null spaces and the bridge to numbers."""

@@ -1,0 +1,164 @@
+"""The variable t, and exact or high-precision questions about sympy expressions."""
+
+import math
+import zlib
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from lfda.errors import OperatorError
+
+t = sp.Symbol("t", real=True)
+
+Domain = tuple[float, float]
+
+DIGITS = 100
+_LARGEST_ARGUMENT = 1e18
+_LARGEST_EXPANSION = 500
+_PROBES = (0.7310586, 1.6180341, 3.3166249, 0.2113249, -0.5772157, -2.2360681, 11.090171)
+
+
+def exact(value: Any) -> sp.Expr:
+    """A number or expression with floats as exact decimals and every symbol named t as `t`."""
+    try:
+        expression = sp.sympify(value, strict=True)
+    except sp.SympifyError:
+        expression = None
+    if not isinstance(expression, sp.Expr):
+        raise OperatorError(f"expected a number, a sympy expression or text, not {value!r:.60}")
+    if expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+        raise OperatorError(f"{expression} is not finite")
+    changes = {symbol: t for symbol in expression.free_symbols if symbol.name == "t"}
+    for number in expression.atoms(sp.Float):
+        changes[number] = sp.Rational(repr(float(number)) if number._prec <= 53 else str(number))
+    return expression.xreplace(changes)
+
+
+def as_domain(domain: Any) -> Domain:
+    try:
+        start, end = (float(edge) for edge in domain)
+    except (TypeError, ValueError):
+        raise OperatorError(f"a domain is two numbers (start, end), not {domain!r}") from None
+    if not -math.inf < start < end < math.inf:
+        raise OperatorError(f"a domain needs finite ends with start < end, not {domain!r}")
+    return start, end
+
+
+def parameters_of(expressions: Iterable[sp.Expr]) -> tuple[sp.Symbol, ...]:
+    symbols = set().union(*(expression.free_symbols for expression in expressions)) - {t}
+    return tuple(sorted(symbols, key=sp.default_sort_key))
+
+
+def rename(expression: sp.Expr, values: Mapping[str, sp.Expr]) -> sp.Expr:
+    """Replace symbols by name, whatever their assumptions."""
+    named = {symbol: values.get(symbol.name, symbol) for symbol in expression.free_symbols}
+    return expression.xreplace(named)
+
+
+def derivative(expression: sp.Expr, order: int = 1) -> sp.Expr:
+    """The derivative in t away from kinks and steps."""
+    for _ in range(order):
+        expression = expression.diff(t).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+        expression = expression.replace(
+            lambda part: isinstance(part, sp.Derivative) and isinstance(part.expr, sp.sign),
+            lambda _: sp.S.Zero,
+        )
+    return expression
+
+
+def expand_if_small(expression: sp.Expr) -> sp.Expr:
+    if expression.is_Atom or _expanded_terms(expression) > _LARGEST_EXPANSION:
+        return expression
+    return sp.expand(expression, power_exp=False, power_base=False, log=False)
+
+
+def _expanded_terms(expression: sp.Basic) -> int:
+    counts = [_expanded_terms(part) for part in expression.args]
+    if expression.is_Add:
+        total = sum(counts)
+    elif expression.is_Pow and expression.exp.is_Rational:
+        total = math.comb(min(int(abs(expression.exp)), 1000) + counts[0] - 1, counts[0] - 1)
+    else:
+        total = math.prod(counts)
+    return min(total, _LARGEST_EXPANSION + 1)
+
+
+def precise(expression: sp.Expr, at: float = 1.0, digits: int = DIGITS) -> sp.Expr:
+    """The value at t = `at`, or NaN. Each parameter takes a generic value fixed by its name."""
+    known: dict[sp.Basic, Any] = {t: sp.Float(at, digits)}
+
+    def value(part: Any) -> Any:
+        if part not in known:
+            known[part] = compute(part)
+        return known[part]
+
+    def compute(part: Any) -> Any:
+        if part.is_Symbol:
+            return sp.Float(0.4 + zlib.crc32(part.name.encode()) / 2**32, digits)
+        if isinstance(part, sp.CRootOf):
+            return _root_value(part, digits)
+        if part.is_Atom:
+            return part.evalf(digits) if isinstance(part, sp.Expr) else part
+        if isinstance(part, sp.Piecewise):
+            return next((value(piece) for piece, when in part.args if value(when)), sp.nan)
+        if isinstance(part, (sp.Integral, sp.Derivative, sp.Subs, sp.hyper, sp.meijerg)):
+            return part.subs({s: value(s) for s in part.free_symbols}).evalf(digits)
+        arguments = [value(argument) for argument in part.args]
+        if part.is_Pow and part.exp.is_Integer:
+            arguments[1] = part.exp
+        growing = arguments[1:] if part.is_Pow else arguments if part.is_Function else []
+        if any(abs(complex(size)) > _LARGEST_ARGUMENT for size in growing) and part.func != sp.log:
+            raise OverflowError
+        result = part.func(*arguments)
+        return result.evalf(digits) if isinstance(result, sp.Expr) else result
+
+    try:
+        result = value(expression)
+    except (ArithmeticError, TypeError, ValueError):
+        return sp.nan
+    return result if result.is_number and result.is_finite else sp.nan
+
+
+@lru_cache(maxsize=256)
+def _root_value(root: sp.CRootOf, digits: int) -> sp.Expr:
+    return root.eval_approx(digits)
+
+
+def breakpoints(expression: sp.Expr) -> list[float]:
+    """Where the linear conditions of steps, kinks and pieces switch."""
+    switches = [part.args[0] for part in expression.atoms(sp.Abs, sp.sign, sp.Heaviside)]
+    switches += [part.lhs - part.rhs for part in expression.atoms(sp.core.relational.Relational)]
+    switches += [part.args[0] - part.args[1] for part in expression.atoms(sp.Max, sp.Min)]
+    lines = [line for line in switches if line.free_symbols == {t} and line.diff(t).is_number]
+    return sorted({float(-line.subs(t, 0) / line.diff(t)) for line in lines})
+
+
+def sample_points(domain: Domain, count: int) -> list[float]:
+    """Points inside the domain whose spacing resonates with no period."""
+    shares = (np.sqrt(2) * np.arange(1, count + 1) ** 1.5) % 1
+    return list(domain[0] + (domain[1] - domain[0]) * shares)
+
+
+def vanishes(expression: sp.Expr, domain: Domain | None = None) -> bool | None:
+    """Is the expression zero at every probe? None where it could be evaluated at none.
+
+    A value that is only rounding error shrinks when the precision doubles, whatever the scale.
+    """
+    if expression.is_Rational or expression.is_Symbol:
+        return bool(expression == 0)
+    points = list(_PROBES) if domain is None else sample_points(domain, 7)
+    for edge in breakpoints(expression):
+        beside = [edge - 1e-7 * (1 + abs(edge)), edge + 1e-7 * (1 + abs(edge))]
+        points += [at for at in beside if domain is None or domain[0] < at < domain[1]]
+    decided = None
+    for at in points if expression.has(t) else points[:1]:
+        coarse, fine = (abs(precise(expression, at, digits)) for digits in (DIGITS // 2, DIGITS))
+        if sp.nan in (coarse, fine):
+            continue
+        if not fine.is_zero and abs(fine - coarse) < fine * 1e-5:
+            return False
+        decided = True
+    return decided

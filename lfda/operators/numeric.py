@@ -1,0 +1,192 @@
+"""The bridge from sympy to float64. Nothing below the operators touches sympy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import scipy
+import sympy as sp
+
+from lfda.errors import OperatorError, SingularOperatorError
+from lfda.operators.expressions import Domain, breakpoints, derivative, precise, t
+from lfda.samples import Array
+
+_MAX_PRECISE_POINTS = 20_000
+
+
+@lru_cache(maxsize=512)
+def _compiled(
+    expressions: tuple[sp.Expr, ...], parameters: tuple[sp.Symbol, ...], nu: int
+) -> tuple[Callable[..., Any], list[sp.Expr]]:
+    derivatives = [derivative(expression, nu) for expression in expressions]
+    roots = {root: precise(root) for f in derivatives for root in f.atoms(sp.CRootOf)}
+    numeric = [f.xreplace(roots) for f in derivatives]
+    # numpy has no integers beyond 64 bits
+    numeric = [
+        f.xreplace({n: sp.Float(n, 17) for n in f.atoms(sp.Integer) if abs(n) > 2**53})
+        for f in numeric
+    ]
+    # Loading scipy's names is slow, and rational functions need none.
+    rational = all(f.is_rational_function(t, *parameters) for f in numeric)
+    modules = ["math"] if rational else ["scipy", "numpy"]
+    return sp.lambdify((t, *parameters), numeric, modules, dummify=True, docstring_limit=0), numeric
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Functions of t as numbers. It keeps the expressions, so it pickles."""
+
+    expressions: tuple[sp.Expr, ...]
+    parameters: tuple[sp.Symbol, ...] = ()
+    values: tuple[float, ...] = ()
+
+    def bound(self, values: Sequence[float]) -> "Functions":
+        """The same functions with numbers for their parameters; no sympy runs."""
+        return replace(self, values=tuple(values))
+
+    def unchecked(self, times: Array, nu: int = 0) -> Array:
+        """Values along a new last axis, NaN or infinite where float64 fails."""
+        function, _ = _compiled(self.expressions, self.parameters, nu)
+        result = np.empty((*np.shape(times), len(self.expressions)))
+        with np.errstate(all="ignore"):
+            for j, column in enumerate(function(times, *np.array(self.values))):
+                real = np.isrealobj(column)
+                result[..., j] = column if real else np.where(column.imag, np.nan, column.real)
+        return result
+
+    def __call__(self, times: Array, nu: int = 0) -> Array:
+        """Finite values along a new last axis, or an error that says where there are none."""
+        result = self.unchecked(times, nu)
+        if np.isfinite(result).all():
+            return result
+        # Ratios such as tanh''/tanh' overflow in float64 although their value is modest.
+        _, expressions = _compiled(self.expressions, self.parameters, nu)
+        for count, (*where, j) in enumerate(np.argwhere(~np.isfinite(result))):
+            at = float(np.asarray(times)[tuple(where)])
+            expression = expressions[j].subs(dict(zip(self.parameters, self.values, strict=True)))
+            value = precise(expression, at, 40)
+            if value is sp.nan:  # perhaps 0/0
+                value = precise(expression, float(np.nextafter(at or 1e-20, np.inf)), 60)
+                nearby = precise(expression, at + 1e-10 * (abs(at) or 1), 60)
+                if sp.nan in (value, nearby) or abs(value - nearby) > 1e-4 * (1 + abs(nearby)):
+                    value = sp.nan
+            if count > _MAX_PRECISE_POINTS or not (value.is_real and abs(value) < 1e300):
+                raise SingularOperatorError(
+                    f"{expressions[j]!s:.80} has no finite real value at t = {at:.10g}", at
+                )
+            result[(*where, j)] = float(value)
+        return result
+
+    @property
+    def breaks(self) -> Array:
+        """Where the functions have steps or kinks."""
+        return _breaks(self.expressions)
+
+
+@lru_cache(maxsize=256)
+def _breaks(expressions: tuple[sp.Expr, ...]) -> Array:
+    return np.unique([at for expression in expressions for at in breakpoints(expression)])
+
+
+@dataclass(frozen=True, eq=False)
+class NumericOperator:
+    """An operator in numbers: constant coefficients, or functions that give them."""
+
+    coefficients: Array | Functions
+
+    @cached_property
+    def order(self) -> int:
+        if isinstance(self.coefficients, Functions):
+            return len(self.coefficients.expressions) - 1
+        return len(self.coefficients) - 1
+
+    @property
+    def constant(self) -> Array | None:
+        return None if isinstance(self.coefficients, Functions) else self.coefficients
+
+    @property
+    def breaks(self) -> Array:
+        return self.coefficients.breaks if isinstance(self.coefficients, Functions) else np.empty(0)
+
+    @cached_property
+    def is_power(self) -> bool:
+        """Is this a multiple of D^m?"""
+        return self.constant is not None and not self.constant[:-1].any()
+
+    def __call__(self, times: Array, nu: int = 0) -> Array:
+        """β_0 … β_m, or their derivatives, along a new last axis."""
+        if isinstance(self.coefficients, Functions):
+            return self.coefficients(times, nu)
+        return np.broadcast_to(self.coefficients * (nu == 0), (*np.shape(times), self.order + 1))
+
+    def companion(self, times: Array) -> Array:
+        """A in z' = A z, for the state z = (x, Dx, …) of a solution of Lx = 0."""
+        beta = self(times)
+        A = np.zeros((*beta.shape[:-1], self.order, self.order)) + np.eye(self.order, k=1)
+        A[..., -1, :] = -beta[..., :-1] / beta[..., -1:]
+        return A
+
+    @cached_property
+    def roots(self) -> Any:
+        """The characteristic roots of constant coefficients."""
+        return np.zeros(self.order) if self.is_power else np.linalg.eigvals(self.companion(np.zeros(())))
+
+    def rates(self, times: Array) -> Array:
+        """The size of the largest characteristic root at each time, to within a factor of 2."""
+        beta = self(times)
+        ratios = np.abs(beta[..., :-1] / beta[..., -1:])
+        return np.asarray((ratios ** (1 / np.arange(self.order, 0, -1))).max(axis=-1))
+
+    def flow(self, origin: float, times: Array) -> Array:
+        """For each time, the matrix that takes the state at `origin` there along Lx = 0."""
+        m = self.order
+        if self.constant is not None:
+            return self._exponentials(times - origin)
+        flows = np.zeros((len(times), m, m)) + np.eye(m)
+        for side in (times < origin, times > origin):
+            if side.any():
+                end = times[side][np.abs(times[side] - origin).argmax()]
+                flows[side] = self._integrate((origin, end))(times[side]).T.reshape(-1, m, m)
+        return flows
+
+    def _exponentials(self, steps: Array) -> Array:
+        """exp(A h) for every h at once, by scaling and squaring; scipy's takes them one by one."""
+        m, rate = self.order, np.abs(self.roots).max()
+        halvings = np.ceil(np.log2(np.maximum(rate * np.abs(steps), 1))).astype(int)
+        A = self.companion(np.zeros(())) * (steps / 2.0**halvings)[:, None, None]
+        flows = np.zeros_like(A) + np.eye(m)
+        for k in range(m - 1 if self.is_power else m + 24, 0, -1):
+            flows = np.eye(m) + A @ flows / k
+        for level in range(halvings.max(initial=0)):
+            flows[halvings > level] = flows[halvings > level] @ flows[halvings > level]
+        return flows
+
+    def _integrate(self, span: Domain) -> Any:
+        m, calls = self.order, 0
+
+        def slope(at: float, flat: Array) -> Array:
+            nonlocal calls
+            calls += 1
+            if calls > 300_000:
+                raise OperatorError(
+                    f"the solutions of Lx = 0 change too fast to follow beyond t = {at:.6g}"
+                )
+            return (self.companion(np.array(at)) @ flat.reshape(m, m)).ravel()
+
+        unit = min(abs(span[1] - span[0]), 1 / (self.rates(np.array(span[0])) or 1e-300))
+        scale = unit ** np.arange(m)
+        result = scipy.integrate.solve_ivp(
+            slope,
+            span,
+            np.eye(m).ravel(),
+            "DOP853",
+            dense_output=True,
+            rtol=1e-13,
+            atol=1e-18 * (scale / scale[:, None]).ravel(),
+        )
+        if not result.success:
+            at = float(result.t[-1])
+            raise SingularOperatorError(f"the solutions of Lx = 0 blow up near t = {at:.6g}", at)
+        return result.sol

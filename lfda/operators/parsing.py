@@ -1,0 +1,265 @@
+"""Text to operators and functions, by walking a whitelist of syntax. Nothing is executed."""
+
+import ast
+import math
+import operator
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from lfda.errors import OperatorError
+from lfda.operators import algebra, limits
+from lfda.operators.algebra import Coefficients
+from lfda.operators.equations import split_equation
+from lfda.operators.expressions import exact, precise, t
+from lfda.samples import as_duration
+
+_FUNCTIONS: dict[str, Any] = {
+    name: getattr(sp, name)
+    for family in (
+        "sin cos tan cot sec csc asin acos atan sinh cosh tanh coth sech csch asinh acosh atanh",
+        "exp log sqrt cbrt erf erfc erfi Ei Si Ci sinc re im",
+        "besselj bessely besseli besselk airyai airybi airyaiprime airybiprime",
+        "Abs sign Heaviside Max Min",
+    )
+    for name in family.split()
+} | {
+    "ln": sp.log,
+    "log10": lambda x: sp.log(x, 10),
+    "abs": sp.Abs,
+    "max": sp.Max,
+    "min": sp.Min,
+    "arcsin": sp.asin,
+    "arccos": sp.acos,
+    "arctan": sp.atan,
+    "step": lambda x: sp.Heaviside(x, 1),
+}
+_COMPARISONS = {ast.Lt: sp.Lt, ast.LtE: sp.Le, ast.Gt: sp.Gt, ast.GtE: sp.Ge}
+_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+_TYPOGRAPHY = str.maketrans({"−": "-", "·": "*", "×": "*", "′": "'", "’": "'", "″": "''"})
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
+_WORD = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d_]\w*'*")
+_EQUALS = re.compile(r"(?<![<>=])==?(?!=)")
+
+Value = sp.Expr | Coefficients
+
+
+def as_function(value: Any) -> sp.Expr:
+    """A function of t from a number, a sympy expression or text."""
+    if not isinstance(value, str):
+        return exact(value)
+    coefficients, forcing = parse(value)
+    if len(coefficients) > 1 or forcing != 0:
+        raise OperatorError(f"expected a function of t, but {value!r:.60} is an operator")
+    return coefficients[0]
+
+
+def as_period(value: Any) -> sp.Expr:
+    """A positive constant, where a duration counts in days."""
+    lasts = isinstance(value, (timedelta, np.timedelta64))
+    period = as_function(as_duration(value) if lasts else value)
+    if period.has(t) or period.is_positive is False:
+        raise OperatorError(f"a period must be a positive constant, not {value}")
+    return period
+
+
+def as_functions(values: Any) -> tuple[sp.Expr, ...]:
+    """Functions from a list of them, or from one text with commas between them."""
+    if isinstance(values, str):
+        _check_size(values)
+        depths = accumulate((c in "([") - (c in ")]") for c in values)
+        marked = "".join("\0" if c == "," and not d else c for c, d in zip(values, depths, strict=True))
+        values = marked.split("\0")
+    elif not hasattr(values, "__iter__"):
+        values = [values]
+    return tuple(as_function(value) for value in values)
+
+
+@lru_cache(maxsize=256)
+def parse(text: str) -> tuple[Coefficients, sp.Expr]:
+    """The operator in `text`, and the right-hand side if it is an equation with one."""
+    _check_size(text)
+    try:
+        with limits.time_limit("the text", 3):
+            return _Reader(text).read()
+    except OperatorError:
+        raise
+    except SyntaxError:
+        hint = "write products with *, as in 2*t*D, and close every bracket"
+    except (ArithmeticError, AttributeError, MemoryError, TypeError, ValueError) as error:
+        hint = f"it is not a valid real expression ({str(error).strip():.80})"
+    raise OperatorError(f"cannot read {text!r:.80}: {hint}")
+
+
+def _check_size(text: str) -> None:
+    if len(text) > limits.MAX_TEXT_LENGTH:
+        raise OperatorError(f"the text is longer than {limits.MAX_TEXT_LENGTH} characters")
+    if max(accumulate((c == "(") - (c == ")") for c in text), default=0) > limits.MAX_NESTING:
+        raise OperatorError(f"brackets may be nested at most {limits.MAX_NESTING} deep")
+
+
+class _Reader:
+    """Words are swapped for placeholders first, so that keywords and decimals keep their text."""
+
+    def __init__(self, text: str) -> None:
+        text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda m: "^" + m[0].translate(_SUPERSCRIPTS), text)
+        text = " ".join(text.translate(_TYPOGRAPHY).replace("^", "**").split())
+        stray = re.search(r"[^-+*/(),<>=& ]", _WORD.sub(" ", text))
+        if stray:
+            raise OperatorError(f"cannot read {text!r:.80}: {stray[0]!r} has no meaning there")
+        self.words: list[str] = _WORD.findall(text)
+        places = iter(range(len(self.words)))
+        self.sides = _EQUALS.split(_WORD.sub(lambda _: f" _{next(places)} ", text))
+        self.unknowns = {word.rstrip("'") for word in self.words if word.endswith("'")}
+
+    def read(self) -> tuple[Coefficients, sp.Expr]:
+        if len(self.sides) > 2:
+            raise OperatorError("an equation has one equals sign")
+        left, *right = (self.value(ast.parse(s.strip(), mode="eval").body) for s in self.sides)
+        if self.unknowns:
+            return split_equation(_function(left) - _function(right[0] if right else sp.S.Zero))
+        if right and not isinstance(left, tuple):
+            raise OperatorError("an equation needs derivatives, written as in x'' + x = 0")
+        coefficients = algebra.normal(exact(beta) for beta in _operator(left))
+        return coefficients, _function(right[0]) if right else sp.S.Zero
+
+    def value(self, node: ast.expr) -> Value:
+        match node:
+            case ast.Name():
+                return self.word(self.text(node))
+            case ast.UnaryOp(op=ast.UAdd()):
+                return self.value(node.operand)
+            case ast.UnaryOp(op=ast.USub()):
+                return _combine(ast.Mult, sp.S.NegativeOne, self.value(node.operand))
+            case ast.BinOp(op=ast.Pow()):
+                return _power(self.value(node.left), _function(self.value(node.right)))
+            case ast.BinOp() if type(node.op) in _ARITHMETIC:
+                return _combine(type(node.op), self.value(node.left), self.value(node.right))
+            case ast.Call(func=ast.Name() as name, keywords=[]):
+                return self.call(self.text(name), node.args)
+        raise SyntaxError
+
+    def text(self, node: ast.Name) -> str:
+        return self.words[int(node.id[1:])]
+
+    def word(self, word: str) -> Value:
+        if word[0] in ".0123456789":
+            if len(word) > limits.MAX_DIGITS or abs(int(word.lower().partition("e")[2] or 0)) > 308:
+                raise OperatorError(f"the number {word:.30} is too long, too large or too small")
+            return sp.Rational(word)
+        name = word.rstrip("'")
+        if name in _FUNCTIONS and name not in self.unknowns:
+            raise OperatorError(f"{name} is a function: write {name}(t)")
+        if name in self.unknowns:
+            limits.check_order(len(word) - len(name))
+            return sp.Function(name)(t).diff(t, len(word) - len(name))
+        fixed = {"D": algebra.DERIVATIVE, "pi": sp.pi, "π": sp.pi}
+        return fixed.get(name, sp.Symbol(name, real=True))
+
+    def call(self, name: str, nodes: list[ast.expr]) -> Value:
+        if name == "Piecewise":
+            return sp.Piecewise(*map(self.piece, nodes))
+        arguments = [_function(self.value(node)) for node in nodes]
+        if name.rstrip("'") in self.unknowns and arguments == [t]:
+            return self.word(name)
+        if name == "CRootOf":
+            polynomial = sp.Poly(arguments[0])
+            limits.check_order(polynomial.degree())
+            return sp.CRootOf(polynomial, *arguments[1:])
+        if name not in _FUNCTIONS:
+            raise OperatorError(
+                f"unknown function {name!r:.40}; for a product write {name:.40}*(...). "
+                f"Known functions: {', '.join(_FUNCTIONS)}, Piecewise"
+            )
+        if name == "exp" and len(arguments) == 1:
+            return _power(sp.E, arguments[0])
+        return _bounded(_FUNCTIONS[name](*arguments))
+
+    def piece(self, node: ast.expr) -> tuple[sp.Expr, Any]:
+        if not isinstance(node, ast.Tuple) or len(node.elts) != 2:
+            raise OperatorError("write Piecewise((value, t < 1), (other, True))")
+        return _function(self.value(node.elts[0])), self.condition(node.elts[1])
+
+    def condition(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Name() if self.text(node) == "True":
+                return sp.true
+            case ast.BinOp(op=ast.BitAnd()):
+                return self.condition(node.left) & self.condition(node.right)
+            case ast.Compare(ops=[sign], comparators=[right]) if type(sign) in _COMPARISONS:
+                sides = (_function(self.value(side)) for side in (node.left, right))
+                return _COMPARISONS[type(sign)](*sides)
+        raise OperatorError("a condition is a comparison such as t < 1, or True")
+
+
+def _operator(value: Value) -> Coefficients:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _function(value: Value) -> sp.Expr:
+    if isinstance(value, tuple):
+        raise OperatorError("D cannot stand inside a function, an exponent, a divisor or an ODE")
+    return value
+
+
+def _combine(sign: type, left: Value, right: Value) -> Value:
+    if not isinstance(left, tuple) and not isinstance(right, tuple):
+        return _bounded(_ARITHMETIC[sign](left, right))
+    if sign is ast.Div:
+        return tuple(_bounded(beta) for beta in divide(_operator(left), _function(right)))
+    if sign is ast.Mult:
+        return tuple(map(_bounded, algebra.compose(_operator(left), _operator(right))))
+    addend = algebra.negate(_operator(right)) if sign is ast.Sub else _operator(right)
+    return algebra.add(_operator(left), addend)
+
+
+def divide(coefficients: Coefficients, divisor: sp.Expr) -> Coefficients:
+    if divisor.has(t):
+        raise OperatorError(f"dividing an operator by {divisor} is ambiguous: write 1/({divisor})*D")
+    return algebra.normal(exact(beta / divisor) for beta in coefficients)
+
+
+def _power(base: Value, exponent: sp.Expr) -> Value:
+    if isinstance(base, tuple):
+        if not (exponent.is_Integer and 0 <= exponent <= limits.MAX_EXPONENT):
+            raise OperatorError(
+                f"an operator's power must be a whole number from 0 to {limits.MAX_ORDER}"
+            )
+        return tuple(map(_bounded, algebra.power(base, int(exponent))))
+    # sympy works out 9^n and exp(n*log(9)) at once, so the size is checked beforehand.
+    terms = [term for term in sp.Add.make_args(exponent) if term.is_number or term.has(sp.log)]
+    size = max((abs(term.as_coeff_Mul()[0]) for term in terms), default=0)
+    if size > limits.MAX_EXPONENT or size * _digits(base) > limits.MAX_DIGITS:
+        raise OperatorError(
+            f"a power is too large: exponents may reach {limits.MAX_EXPONENT}, "
+            f"and numbers {limits.MAX_DIGITS} digits"
+        )
+    return _bounded(base**exponent)
+
+
+def _digits(expression: sp.Expr) -> float:
+    sizes = (max(abs(number.p), number.q) for number in expression.atoms(sp.Rational))
+    return math.log10(max(sizes, default=1))
+
+
+def _bounded(expression: sp.Expr) -> sp.Expr:
+    if expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+        raise OperatorError("the text divides by zero, or is otherwise not finite")
+    if _digits(expression) > limits.MAX_DIGITS:
+        raise OperatorError(f"a number has more than {limits.MAX_DIGITS} digits")
+    if expression.is_number and not expression.has(sp.CRootOf):
+        value = precise(expression, digits=15)
+        if not (value.is_real and abs(value) < 1e308):
+            raise OperatorError(f"{expression!s:.60} is not a real number of ordinary size")
+    return expression

@@ -1,0 +1,1 @@
+"""Gram integrals of an operator, exact and by quadrature."""

@@ -1,0 +1,60 @@
+"""One assembler for every basis and rule: rows E with E'E = R."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from lfda.bases.basis import Basis
+from lfda.operators.numeric import NumericOperator
+from lfda.quadrature import gauss_on, resolve, within
+from lfda.samples import Array
+
+Rule = tuple[Array, Array, Array]
+
+_RESOLVED_DEGREE = 13
+_NULL = 2e-13
+
+
+def gauss_rule(operator: NumericOperator, basis: Basis, degree: int | None = None) -> Rule:
+    """A rule that integrates (Lφ_j)(Lφ_k) exactly if the coefficients' `degree` is given or 0,
+    and otherwise to full precision."""
+    breaks, own = basis.resolution()
+    if operator.constant is not None:
+        own -= int(np.argmax(operator.constant != 0)) if basis.degree is not None else 0
+    elif degree is None:
+        breaks = resolve(operator, within(np.append(breaks, operator.breaks), *basis.domain))
+        degree = _RESOLVED_DEGREE
+    return gauss_on(breaks, max(own, 0) + (degree or 0) + 1)
+
+
+def penalty_rows(operator: NumericOperator, basis: Basis, rule: Rule) -> Any:
+    """√weight·Lφ_j at each node, as a sparse matrix."""
+    return sum(_terms(operator, basis, rule), scipy.sparse.csr_array((len(rule[0]), basis.size)))
+
+
+def _terms(operator: NumericOperator, basis: Basis, rule: Rule) -> list[Any]:
+    starts, offsets, weights = rule
+    beta = operator(starts + offsets) * np.sqrt(weights)[:, None]
+    return [
+        scipy.sparse.diags_array(column) @ basis.design(starts, nu, offsets)
+        for nu, column in enumerate(beta.T)
+        if column.any()
+    ]
+
+
+def null_coefficients(operator: NumericOperator, basis: Basis) -> Array:
+    """A column of coefficients for each independent solution of Lx = 0 that the basis holds."""
+    analytic, coefficients = basis.analytic_part()
+    terms = [term.toarray() for term in _terms(operator, analytic, gauss_rule(operator, analytic))]
+    sizes = np.linalg.norm(np.sum(np.abs(terms), axis=0), axis=0)
+    # Against the size of its terms, what is left of a null function is rounding error.
+    live = sizes > 0
+    directions = np.zeros((analytic.size, 0))
+    if live.any():
+        _, values, vectors = np.linalg.svd(np.linalg.qr(np.sum(terms, axis=0)[:, live] / sizes[live], "r"))
+        count = min(live.sum() - (values > _NULL).sum(), operator.order - (~live).sum())
+        directions = np.zeros((analytic.size, count))
+        directions[live] = vectors[len(vectors) - count :].T / sizes[live, None]
+    found = np.append(np.eye(analytic.size)[:, ~live], directions, axis=1)
+    return np.asarray(coefficients @ np.linalg.qr(found).Q)

@@ -1,0 +1,1 @@
+"""Solvers: the contract, the exact solver and the solver for a basis."""

@@ -1,0 +1,209 @@
+"""Leverage and variances of the exact fit, from the filter's steps written out as matrices.
+
+Forwards, r_i and the innovation e_i are linear in (r_(i−1), y_i). Backwards, u_i = g_i + K_i z_i and
+z_(i−1) = G_i z_i − C_i g_i, where g_i is linear in (r_(i−1), y_i) too. Times of interest are added
+to the chain as nodes, so the uncertainty between data points needs no formula of its own.
+"""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lfda.samples import Array, Indices
+from lfda.solvers import filtering
+from lfda.solvers.chain import Chain
+from lfda.solvers.contract import Probe
+from lfda.solvers.recursions import accumulate, earlier, later, sandwich, unit_solve
+
+if TYPE_CHECKING:
+    from lfda.solvers.exact import ExactProblem
+
+
+class _Recording:
+    """One chain at one λ, without its border unless a name says so."""
+
+    def __init__(self, chain: Chain, lam: Array) -> None:
+        self.chain, self.lam = chain, lam
+        count, m = len(chain.nodes), chain.m
+        self.forward, self._inward = np.empty((count, m + 1, m + 1)), np.empty((count, m, m + 1))
+        self._triangle, self._weights = np.empty((count, m, 2 * m)), np.empty((count, m + 1))
+        final = np.empty((m + 1, m))
+        chain.run(filtering.record, 1, lam[None], self.forward, self._inward, self._triangle, self._weights, final)
+        self.final_inverse = unit_solve(final[None, :m].copy(), np.eye(m)[None])[0]
+        self.final_weights, self.surprise = final[m], self._weights[:, m]
+        self.carry, self.intake = self.forward[:, :m, :m], self.forward[:, :m, m:]
+
+    @cached_property
+    def inverse(self) -> Array:
+        return np.asarray(unit_solve(self._triangle, np.zeros_like(self.chain.P) + np.eye(self.chain.m)))
+
+    @cached_property
+    def K(self) -> Array:
+        return np.asarray(unit_solve(self._triangle, -self._triangle[:, :, self.chain.m :]))
+
+    @cached_property
+    def G(self) -> Array:
+        return self.chain.P - self.chain.C @ self.K
+
+    @cached_property
+    def inward(self) -> Array:
+        return np.asarray(unit_solve(self._triangle, self._inward))
+
+    def innovations(self, y: Array) -> Array:
+        past = later(accumulate(self.carry, self.intake * y[:, None]))
+        return np.einsum("ij,ijk->ik", self.forward[:, -1, :-1], past) + self.forward[:, -1, -1:] * y
+
+    def pull_back(self, loads: Array, final: Array | float = 0) -> Array:
+        """Weights on y of a sum of `loads` on each step's (r_(i−1), y_i), and `final` on the last r."""
+        terms = earlier(loads[:, :-1])
+        terms[-1] = final
+        on_state = accumulate(self.carry.mT, terms, backwards=True)
+        return np.asarray(np.einsum("ij,ijk->ik", self.intake[..., 0], on_state) + loads[:, -1])
+
+    def residual_weights(self, innovations: Array) -> Array:
+        return self.pull_back(self.forward[:, -1, :, None] * (self.surprise[:, None] * innovations)[:, None])
+
+    def residual_diagonal(self) -> Array:
+        seen, intake = self.forward[:, -1, :-1], self.intake[..., 0]
+        gains = earlier(np.einsum("i,ij,ik->ijk", self.surprise, seen, seen))
+        transposed = np.ascontiguousarray(self.carry.mT)
+        future = sandwich(transposed, gains, transposed, backwards=True)
+        return np.asarray(np.einsum("ij,ijk,ik->i", intake, future, intake) + self.surprise * self.forward[:, -1, -1] ** 2)
+
+    @cached_property
+    def border(self) -> tuple[Array, Array]:
+        """A root B of the border coefficients' covariance, and the weights on y of B⁻¹β̂."""
+        innovations = self.innovations(self.chain.border)
+        rows = np.sqrt(self.surprise)[:, None] * innovations
+        heaviest_first = np.argsort(-np.abs(rows).max(axis=1, initial=0))
+        root = np.linalg.inv(np.linalg.qr(rows[heaviest_first], "r"))
+        return root, self.residual_weights(innovations @ root)
+
+    def solved(self, y: Array) -> Array:
+        z, u = self.chain.solve(np.full(y.shape[1], self.lam[0]), y)
+        return np.append(u, z, axis=1)
+
+    def state_covariance(self) -> Array:
+        jolt = self.chain.C @ self.inverse / np.sqrt(self._weights[:, None, :-1])
+        terms = earlier(jolt @ jolt.mT)
+        terms[-1] = self.final_inverse / self.final_weights @ self.final_inverse.T
+        return sandwich(self.G, terms, self.G, backwards=True)
+
+    @cached_property
+    def from_past(self) -> Array:
+        """F in z_i = F_i r_i + b_i, where b_i depends only on later data."""
+        terms = earlier(-self.chain.C @ self.inward[:, :, :-1])
+        terms[-1] = self.final_inverse
+        return sandwich(self.G, terms, self.carry.mT, backwards=True)
+
+    def sampling_variance(self, steps: Indices, rows: Array, variances: Array) -> Array:
+        m, scale = self.chain.m, variances[:, None, None]
+        past = later(sandwich(self.carry, scale * self.intake * self.intake.mT, self.carry))[steps]
+        leak = self.G @ (self.from_past @ self.intake) - self.chain.C @ self.inward[:, :, m:]
+        future = sandwich(self.G, earlier(scale * leak * leak.mT), self.G, backwards=True)[steps]
+        on_u = rows[:, None, :m]
+        on_z = rows[:, None, m:] + on_u @ self.K[steps]
+        direct = (on_u @ self.inward[steps] + on_z @ self.from_past[steps] @ self.forward[steps, :m])[:, 0]
+        return _quadratic(direct[:, :m], past) + direct[:, m] ** 2 * variances[steps] + _quadratic(on_z[:, 0], future)
+
+    def push_forward(self, loads: Array) -> tuple[Array, Array]:
+        """Loads on each step's (u, z), as loads on each g and on the last r."""
+        m = self.chain.m
+        on_z = accumulate(self.G.mT, loads[:, m:] + self.K.mT @ loads[:, :m])
+        return loads[:, :m] - self.chain.C.mT @ later(on_z), self.final_inverse.T @ on_z[-1]
+
+    def covariance(self, loads: Array) -> Array:
+        on_g, on_last = self.push_forward(loads)
+        root = (self.inverse.mT @ on_g / np.sqrt(self._weights[:, :-1, None])).reshape(-1, loads.shape[2])
+        return np.asarray(root.T @ root + on_last.T / self.final_weights @ on_last)
+
+
+def _quadratic(rows: Array, matrices: Array) -> Array:
+    return np.asarray(np.einsum("gi,gij,gj->g", rows, matrices, rows))
+
+
+class ExactSmoother:
+    """See `contract.Smoother`."""
+
+    def __init__(self, problem: "ExactProblem", lam: float) -> None:
+        self.problem, self.lam = problem, lam
+
+    def _record(self, chain: Chain) -> _Recording:
+        return _Recording(chain, self.problem.kernel_lams(np.array([self.lam]), chain))
+
+    @cached_property
+    def _own(self) -> _Recording:
+        return self._record(self.problem.chain)
+
+    def residual_weights(self, y: Array) -> Array:
+        recording, chain = self._own, self.problem.chain
+        y = chain.spread_out(y)
+        weights = recording.residual_weights(recording.innovations(y))
+        if chain.border.size:
+            weights -= recording.border[1] @ (recording.border[1].T @ y)
+        return weights[chain.observed] * chain.typical_weight
+
+    def slack(self) -> Array:
+        recording, chain = self._own, self.problem.chain
+        if not chain.structure.noise_state:
+            border = (recording.border[1] ** 2).sum(axis=1) if chain.border.size else 0
+            return (recording.residual_diagonal() - border)[chain.observed] / chain.weight[chain.observed]
+        # The residual is the estimate of the noise state.
+        own = (recording.from_past @ recording.intake)[:, -1, 0]
+        if chain.border.size:
+            root, weights = recording.border
+            own -= (recording.solved(chain.border @ root)[:, -1] * weights).sum(axis=1)
+        return own[chain.observed]
+
+    def _read(self, probe: Probe) -> tuple[_Recording, Indices, Array, Array]:
+        """A recording with nodes at the probe; each point's step, its row, and its border row."""
+        t, free = self.problem.folded(probe.t), self.problem.unpenalized
+        recording = self._record(self.problem.chain_through(t))
+        chain = recording.chain
+        steps, rows = np.empty(len(t), np.intp), np.empty((len(t), 2 * chain.m))
+        on_border = np.zeros((len(t), chain.border.shape[1]))
+        for nu in np.unique(probe.nu):
+            chosen = probe.nu == nu
+            steps[chosen], rows[chosen] = chain.design(t[chosen], int(nu))
+            if free:
+                on_border[chosen, chain.closure :] = free.evaluate(probe.t[chosen], int(nu))
+        if chain.border.size:
+            on_border -= np.einsum("gj,gjq->gq", rows, recording.solved(chain.border)[steps])
+            on_border = on_border @ recording.border[0]
+        return recording, steps, rows, on_border
+
+    def posterior_variance(self, t: Array, nu: int) -> Array:
+        recording, steps, rows, on_border = self._read(Probe.at(t, nu))
+        variance = _quadratic(rows[:, recording.chain.m :], recording.state_covariance()[steps])
+        return np.asarray((variance + (on_border**2).sum(axis=1)) / recording.chain.typical_weight)
+
+    def sampling_variance(self, t: Array, nu: int, variances: Array) -> Array:
+        recording, steps, rows, on_border = self._read(Probe.at(t, nu))
+        variances = recording.chain.spread_out(variances)
+        variance = recording.sampling_variance(steps, rows, variances)
+        if on_border.size:
+            weights = recording.border[1]
+            cross = np.einsum("gj,gjq->gq", rows, recording.solved(variances[:, None] * weights)[steps])
+            variance += ((2 * cross + on_border @ (weights.T * variances @ weights)) * on_border).sum(axis=1)
+        return variance
+
+    def _loads(self, probe: Probe) -> tuple[_Recording, Array, Array]:
+        recording, steps, rows, on_border = self._read(probe)
+        loads = np.zeros((len(recording.chain.nodes), rows.shape[1], probe.count))
+        np.add.at(loads, (steps, slice(None), probe.owner), probe.weight[:, None] * rows)
+        border = np.zeros((probe.count, on_border.shape[1]))
+        np.add.at(border, probe.owner, probe.weight[:, None] * on_border)
+        return recording, loads, border
+
+    def covariance(self, probe: Probe) -> Array:
+        recording, loads, border = self._loads(probe)
+        return np.asarray((recording.covariance(loads) + border @ border.T) / recording.chain.typical_weight)
+
+    def influence(self, probe: Probe) -> Array:
+        recording, loads, border = self._loads(probe)
+        on_g, on_last = recording.push_forward(loads)
+        weights = recording.pull_back(recording.inward.mT @ on_g, on_last)
+        if border.size:
+            weights += recording.border[1] @ border.T
+        return weights[recording.chain.observed]

@@ -1,0 +1,272 @@
+"""How an operator carries the state z = (x, Dx, …) across a gap.
+
+Backwards over a gap, z_a = P z_b − C u, and the least roughness there is |u|². C is the triangular
+factor of Gauss-quadrature rows: forming the Gramian CC' would lose half the digits. Time is counted
+in the term's `unit`, and the operator is divided by its leading coefficient's typical size.
+"""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from lfda.operators.fundamental import derivative_rows
+from lfda.operators.numeric import NumericOperator
+from lfda.quadrature import gauss, resolve, subdivide, within
+from lfda.samples import Array, Indices
+from lfda.solvers.compiling import Carried, Code, Memory, jit, run
+
+SHORT = 1.5
+"""A gap is short while its length times the largest root stays below this."""
+
+_BLOCK = 50_000
+
+
+class Dynamics:
+    """One operator's transitions, for gaps up to `widest` within the domain."""
+
+    def __init__(self, operator: NumericOperator, domain: tuple[float, float], unit: float, widest: float) -> None:
+        self.operator, self.m = operator, operator.order
+        if operator.constant is None:
+            self.cells = _cells(operator, domain)
+            rate = float(np.median(SHORT / np.diff(self.cells))) if len(self.cells) > 2 else 0.0
+            leading = np.exp(np.log(np.abs(operator(np.linspace(*domain, 33))[:, -1])).mean())
+            self.longest = math.inf
+        else:
+            self.cells = np.empty(0)
+            rate = 0.0 if operator.is_power else float(np.abs(operator.roots).max())
+            leading = abs(operator.constant[-1])
+            self.longest = SHORT / rate if rate else math.inf
+        self.unit = min(unit, 1 / rate) if rate else unit
+        self.leading = float(leading)
+        self.log_price = 2 * math.log(leading) - (2 * self.m - 1) * math.log(self.unit)
+        """ln of the penalty that |u|² = 1 stands for."""
+        self._to_units = self.unit ** np.arange(self.m, -1, -1) / leading
+        if operator.constant is not None:
+            self._widest = min(widest, self.longest) / self.unit
+            self._series = self._fit_series(rate * self.unit * self._widest)
+
+    def _fit_series(self, reach: float) -> Array:
+        """With constant coefficients, drift and spread are smooth in the gap: fit them once."""
+        if self.operator.is_power:
+            return _power_series(self.m, float(np.sign(self.operator(np.zeros(()))[-1])))
+        nodes, to_chebyshev, to_powers = _chebyshev(max(2, math.ceil(37 / math.log(12 / max(reach, 1e-30)))))
+        values = self._collocated(np.zeros(len(nodes)), self._widest * (nodes + 1) / 2, 8)
+        return (to_powers @ (to_chebyshev @ values.reshape(len(nodes), -1)))[None]
+
+    def _collocated(self, starts: Array, gaps: Array, extra: int) -> Array:
+        rule = _rule(self.m, self.m + extra)
+        beta = self.operator(starts[:, None] + self.unit * gaps[:, None] * rule[0]) * self._to_units
+        return np.asarray(_collocate(beta, gaps, *rule))
+
+    def across(self, starts: Array, gaps: Array) -> tuple[Array, Array]:
+        """P and C of short gaps."""
+        P, C = np.empty((2, len(gaps), self.m, self.m))
+        if self.operator.constant is not None:
+            run(_assemble, (self.m, 0), 1, gaps[:, None], np.array([[1 / self.unit, 2 / self._widest]]), self._series, P, C)
+            return P, C
+        for begin in range(0, len(gaps), _BLOCK):
+            part = slice(begin, begin + _BLOCK)
+            series = self._each_gap(starts[part], gaps[part])
+            run(_assemble, (self.m, 1), 1, gaps[part, None], np.array([[1 / self.unit, 0]]), series, P[part], C[part])
+        return P, C
+
+    def _each_gap(self, starts: Array, gaps: Array) -> Array:
+        cell = np.clip(np.searchsorted(self.cells, starts, "right") - 1, 0, len(self.cells) - 2)
+        # A gap far shorter than its cell needs fewer nodes.
+        tier = np.searchsorted([2e-4, 3e-3, 0.05], gaps / np.diff(self.cells)[cell])
+        series = np.empty((len(gaps), 1, 2 * self.m**2))
+        for level in np.unique(tier):
+            chosen = tier == level
+            values = self._collocated(starts[chosen], gaps[chosen] / self.unit, (1, 2, 4, 9)[level])
+            series[chosen, 0] = values.reshape(len(values), -1)
+        return series
+
+    def long_gaps(self, gaps: Array) -> tuple[Array, Array]:
+        """The roughness over long gaps as weighted rows on (z_a, z_b), with a unit diagonal.
+
+        P would overflow here. The relation E z_a + F z_b = C u stays bounded, and doubles its gap
+        when the midpoint is rotated out, so the cost grows with the logarithm of the gap.
+        """
+        gaps, back = np.unique(gaps, return_inverse=True)
+        m, doublings = self.m, np.ceil(np.log2(gaps / self.longest))
+        P, C = self.across(gaps, gaps / 2**doublings)
+        E, F = np.zeros_like(P) - np.eye(m), P
+        for level in range(int(doublings.max())):
+            on = doublings > level
+            Q = np.linalg.qr(np.concatenate([F[on], E[on]], axis=1), "complete").Q
+            first, second = Q[:, :m, m:].mT, Q[:, m:, m:].mT
+            E[on], F[on] = first @ E[on], second @ F[on]
+            C[on] = np.linalg.qr(np.concatenate([first @ C[on], second @ C[on]], axis=2).mT, "r").mT
+        rows = np.linalg.qr(np.linalg.solve(C, np.concatenate([E, F], axis=2)), "r")
+        pivots = np.einsum("gii->gi", rows[:, :, :m])
+        least = 1e-17 * np.abs(rows).max(axis=2)
+        pivots[:] = np.where(np.abs(pivots) < least, least, pivots)
+        return (rows / pivots[:, :, None])[back], (pivots**2)[back]
+
+    def scaled_rows(self, rows: Array) -> Array:
+        """Rows on the state in the user's units, as rows on the scaled state."""
+        return rows / self.unit ** np.arange(self.m)
+
+    def inside(self, start: Array, t: Array, end: Array, C: Array, steps: Indices, nu: int) -> Array:
+        """Rows on (u, z_b) that give D^nu x at t, for short gaps from `start` to `end`."""
+        m = self.m
+        wanted = derivative_rows(self.operator, t if self.operator.constant is None else t[:1], nu)
+        powers = self.unit ** np.arange(m)
+        wanted = wanted * np.append(1 / powers, powers * math.exp(self.log_price))
+        before, _ = self.across(start, t - start)
+        return np.asarray(_bridge(wanted, before, *self.across(t, end - t), C, steps))
+
+
+def _cells(operator: NumericOperator, domain: tuple[float, float]) -> Array:
+    """Breaks between which variable coefficients are nearly polynomials and every gap is short."""
+
+    def shape(times: Array) -> Array:
+        beta = operator(times)
+        return np.append(beta[..., :-1], np.ones_like(beta[..., :1]), axis=-1) / beta[..., -1:]
+
+    cells = resolve(shape, within(np.append(operator.breaks, np.linspace(*domain, 9)), *domain))
+    widths = np.diff(cells)
+    rates = operator.rates(cells[:-1, None] + widths[:, None] * gauss(8)[0]).max(axis=1)
+    return np.union1d(cells, subdivide(cells, np.ceil(2 * rates * widths / SHORT)))
+
+
+@lru_cache(maxsize=64)
+def _chebyshev(count: int) -> tuple[Array, Array, Array]:
+    """Nodes, and two maps to powers, highest first. Merged into one they would lose digits."""
+    chebyshev = np.polynomial.chebyshev
+    nodes = chebyshev.chebpts1(count)
+    powers = [np.pad(chebyshev.cheb2poly(np.eye(k + 1)[k]), (0, count - k - 1)) for k in range(count)]
+    return nodes, np.linalg.inv(chebyshev.chebvander(nodes, count - 1)), np.array(powers).T[::-1]
+
+
+@lru_cache(maxsize=64)
+def _power_series(m: int, sign: float) -> Array:
+    rule = _rule(m, m)
+    beta = np.zeros((1, m, m + 1))
+    beta[..., -1] = sign
+    return np.asarray(_collocate(beta, np.ones(1), *rule)).reshape(1, 1, -1)
+
+
+@lru_cache(maxsize=128)
+def _rule(m: int, count: int) -> tuple[Array, Array, Array, Array]:
+    """Nodes, root weights, and repeated integration from 1: to each node, and to 0."""
+    nodes, weights = gauss(count)
+    legendre = np.polynomial.legendre
+    lagrange = np.linalg.inv(legendre.legvander(2 * nodes - 1, count - 1))
+    repeated = (legendre.legint(lagrange, m - k, lbnd=1, scl=0.5) for k in range(m))
+    to_nodes = np.array([legendre.legval(2 * nodes - 1, series).T for series in repeated])
+    to_start = np.array([-weights * (-nodes) ** k / math.factorial(k) for k in reversed(range(m))])
+    return nodes, np.sqrt(weights), np.ascontiguousarray(to_nodes), to_start
+
+
+@jit
+def _collocate(beta: Array, gaps: Array, nodes: Array, roots: Array, to_nodes: Array, to_start: Array) -> Array:
+    """Drift and spread: P[k] = Taylor's row + h^(m−k) drift[k], and C[k] = h^(m−k−½) spread[k].
+
+    D^m x is a polynomial through the Gauss nodes, where M·D^m x + N·z_b equals Lx.
+    """
+    m, q = to_start.shape
+    result = np.zeros((len(gaps), 2, m, m))
+    system, N = np.empty((q, q + m)), np.empty((q, m))
+    for g in range(len(gaps)):
+        h = gaps[g]
+        for i in range(q):
+            running, inverse = 1.0, 1 / beta[g, i, m]
+            for j in range(q):
+                system[j, i] = 1.0 if i == j else 0.0
+            for k in range(m - 1, -1, -1):
+                running *= h
+                term = beta[g, i, k] * inverse
+                for j in range(q):
+                    system[j, i] += term * running * to_nodes[k, i, j]
+                system[i, q + k], N[i, k] = to_start[k, i], 0.0
+                for j in range(k, m):
+                    N[i, j] += term
+                    term *= h * (nodes[i] - 1) / (j - k + 1)
+        _eliminate(system)
+        for i in range(q):
+            scale = 1 / (beta[g, i, m] * roots[i])
+            for k in range(m):
+                for j in range(m):
+                    result[g, 0, k, j] -= system[i, q + k] * N[i, j]
+                system[i, q + k] *= scale
+        for k in range(m - 1, -1, -1):  # Gram-Schmidt, from the last row up
+            length = 0.0
+            for j in range(k, -1, -1):
+                overlap = 0.0
+                for i in range(q):
+                    overlap += system[i, q + j] * system[i, q + k]
+                length = math.sqrt(overlap) if j == k else length
+                result[g, 1, j, k] = overlap / length
+                for i in range(q if j < k else 0):
+                    system[i, q + j] -= overlap / length**2 * system[i, q + k]
+    return result
+
+
+@jit
+def _eliminate(system: Array) -> None:
+    """Solve in place for the columns beyond the square. LAPACK's overhead would dominate here."""
+    q, width = system.shape
+    for k in range(q):
+        best = k
+        for i in range(k + 1, q):
+            best = i if abs(system[i, k]) > abs(system[best, k]) else best
+        inverse = 1 / system[best, k]
+        for j in range(k, width):
+            system[best, j], system[k, j] = system[k, j], system[best, j] * inverse
+        for i in range(k + 1, q):
+            for j in range(k + 1, width):
+                system[i, j] -= system[i, k] * system[k, j]
+    for k in range(q - 1, 0, -1):
+        for i in range(k):
+            for j in range(q, width):
+                system[i, j] -= system[i, k] * system[k, j]
+
+
+def _assemble(code: Code, structure: tuple[int, int], gaps: Memory, scales: Memory, series: Memory, P: Memory, C: Memory) -> None:
+    """P and C from polynomials for drift and spread, which the gaps share or have one each of."""
+    m, own = structure
+    with code.loop(0, gaps.shape[0]) as g:
+        h = gaps[g, 0] * scales[0, 0]
+        x = h * scales[0, 1] - 1
+        sums = [Carried(code, series[g * own, 0, entry]) for entry in range(2 * m * m)]
+        with code.loop(1, series.shape[1]) as power:
+            for entry, total in enumerate(sums):
+                total.set(total.get() * x + series[g * own, power, entry])
+        powers: list[Any] = [1]
+        for _ in range(m):
+            powers.append(powers[-1] * h)
+        root = h.sqrt()
+        for k, j in np.ndindex(m, m):
+            taylor = powers[j - k] * ((-1) ** (j - k) / math.factorial(j - k)) if j >= k else 0
+            P[g, k * m + j] = taylor + powers[m - k] * sums[k * m + j].get()
+            C[g, k * m + j] = powers[m - k - 1] * root * sums[(m + k) * m + j].get() if j >= k else 0
+
+
+@jit
+def _bridge(wanted: Array, before: Array, after: Array, spread: Array, C: Array, steps: Indices) -> Array:
+    """The costate at t is p = before'·C⁻ᵀu, and the state is after·z_b − spread·spread'·p."""
+    m = C.shape[1]
+    rows = np.zeros((len(steps), 2 * m))
+    on_costate = np.empty(m)
+    for g in range(len(steps)):
+        w, step = g if len(wanted) > 1 else 0, steps[g]
+        for k in range(m):
+            on_costate[k] = wanted[w, m + k]
+        for j in range(m):
+            through = 0.0
+            for k in range(m):
+                through += wanted[w, k] * spread[g, k, j]
+                rows[g, m + j] += wanted[w, k] * after[g, k, j]
+            for k in range(j + 1):
+                on_costate[k] -= through * spread[g, k, j]
+        for k in range(m - 1, -1, -1):
+            total = 0.0
+            for j in range(m):
+                total += before[g, k, j] * on_costate[j]
+            for j in range(k + 1, m):
+                total -= C[step, k, j] * rows[g, j]
+            rows[g, k] = total / C[step, k, k]
+    return rows
