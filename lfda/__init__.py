@@ -1,0 +1,92 @@
+"""Smoothing with roughness penalties: state an operator, get the exact penalized fit."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lfda.errors import DataError, DependentTargetsError, OperatorError, SingularOperatorError
+
+if TYPE_CHECKING:
+    from lfda import datasets
+    from lfda.api import smooth
+    from lfda.bases.basis import Basis
+    from lfda.bases.bspline import BSplineBasis
+    from lfda.bases.fourier import FourierBasis
+    from lfda.bases.legendre import PolynomialBasis
+    from lfda.bases.symbolic import SymbolicBasis
+    from lfda.fit.result import Fit
+    from lfda.inference.functionals import Functional, at, integral
+    from lfda.inference.limits import Band
+    from lfda.learning.checking import ModelCheck, check_model
+    from lfda.learning.discovery import discover
+    from lfda.learning.pda import PDA, pda
+    from lfda.learning.profiles import Profile, profile
+    from lfda.learning.ranking import Ranking, compare
+    from lfda.operators.expressions import t
+    from lfda.operators.named import (
+        damped_oscillation,
+        exponential_approach,
+        gompertz,
+        harmonic,
+        logistic,
+        polynomial,
+        power_law,
+        trend_and_cycle,
+    )
+    from lfda.operators.operator import D, Operator, annihilator
+    from lfda.penalties.matrix import penalty, penalty_matrix
+    from lfda.plots import plot
+    from lfda.simulation.jolicoeur import jolicoeur
+    from lfda.simulation.study import Study, study
+    from lfda.smoothing.scanning import Scan, scan
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use: sympy and numba together take a second to load.
+_HOMES = {
+    "api": "smooth",
+    "bases.basis": "Basis",
+    "bases.bspline": "BSplineBasis",
+    "bases.fourier": "FourierBasis",
+    "bases.legendre": "PolynomialBasis",
+    "bases.symbolic": "SymbolicBasis",
+    "fit.result": "Fit",
+    "inference.functionals": "Functional at integral",
+    "inference.limits": "Band",
+    "learning.checking": "ModelCheck check_model",
+    "learning.discovery": "discover",
+    "learning.pda": "PDA pda",
+    "learning.profiles": "Profile profile",
+    "learning.ranking": "Ranking compare",
+    "operators.expressions": "t",
+    "operators.named": "damped_oscillation exponential_approach gompertz harmonic logistic "
+    "polynomial power_law trend_and_cycle",
+    "operators.operator": "D Operator annihilator",
+    "penalties.matrix": "penalty penalty_matrix",
+    "plots": "plot",
+    "simulation.jolicoeur": "jolicoeur",
+    "simulation.study": "Study study",
+    "smoothing.scanning": "Scan scan",
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
+_MODULES = ("datasets", "interop")
+
+__all__ = [
+    "DataError",
+    "DependentTargetsError",
+    "OperatorError",
+    "SingularOperatorError",
+    *_HOME_OF,
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"lfda.{name}")
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'lfda' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"lfda.{_HOME_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES]

@@ -57,7 +57,9 @@ def resolve(values: Callable[[Array], Array], breaks: Array, degree: int = 13) -
     """Halve pieces until a polynomial of this degree matches every column of `values` on each."""
     nodes, weights = gauss(degree + 3)
     orders = np.arange(degree + 1, degree + 3)
-    tail = (np.polynomial.legendre.legvander(2 * nodes - 1, degree + 2)[:, orders].T * weights) * (2 * orders[:, None] + 1)
+    tail = (np.polynomial.legendre.legvander(2 * nodes - 1, degree + 2)[:, orders].T * weights) * (
+        2 * orders[:, None] + 1
+    )
     left, right, found = breaks[:-1], breaks[1:], [breaks]
     typical, previous = None, np.full(len(left), np.inf)
     for _ in range(_MAX_HALVINGS):
@@ -73,7 +75,9 @@ def resolve(values: Callable[[Array], Array], breaks: Array, degree: int = 13) -
         middle = (left[rough] + right[rough]) / 2
         found.append(middle)
         if sum(map(len, found)) > MAX_PIECES // 8 + len(breaks):
-            raise OperatorError(f"a function changes too fast to integrate near t = {middle[0]:.6g}")
+            raise OperatorError(
+                f"a function changes too fast to integrate near t = {middle[0]:.6g}"
+            )
         left, right = np.append(left[rough], middle), np.append(middle, right[rough])
         previous = np.tile(error[rough], 2)
     return np.unique(np.concatenate(found))

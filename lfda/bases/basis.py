@@ -100,5 +100,7 @@ def exact_ends(domain: Any) -> tuple[sp.Expr, sp.Expr]:
 
 def checked_size(size: Any, least: int, most: int, name: str = "size") -> int:
     if not isinstance(size, Integral) or not least <= int(size) <= most:
-        raise DataError(f"the basis's {name} must be a whole number from {least} to {most}, not {size!r}")
+        raise DataError(
+            f"the basis's {name} must be a whole number from {least} to {most}, not {size!r}"
+        )
     return int(size)

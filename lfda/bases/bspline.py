@@ -49,7 +49,9 @@ class BSplineBasis(Basis):
             super().__init__(self.breaks[[0, -1]] if domain is None else domain)
             if self.domain != tuple(self.breaks[[0, -1]]):
                 raise DataError(f"the breaks must start and end with the domain {self.domain}")
-        self.size = checked_size(len(self.breaks) + self.order - 2 - self.wrapped, self.order, _MAX_SIZE)
+        self.size = checked_size(
+            len(self.breaks) + self.order - 2 - self.wrapped, self.order, _MAX_SIZE
+        )
         if size not in (None, self.size):
             raise DataError(f"these breaks give {self.size} B-splines of order {order}, not {size}")
         self._repeats = int(np.unique(self.breaks, return_counts=True)[1].max())
@@ -80,7 +82,9 @@ class BSplineBasis(Basis):
         # Counting from the domain's start keeps the offsets' digits.
         knots, degree = self.knots - self.domain[0], self.order - 1 - nu
         x = np.clip(t - self.domain[0] + offset, 0, knots[-self.order])
-        values = scipy.interpolate.BSpline.design_matrix(x, knots[nu : len(knots) - nu], degree, True)
+        values = scipy.interpolate.BSpline.design_matrix(
+            x, knots[nu : len(knots) - nu], degree, True
+        )
         return values @ self._lowering[nu] if nu or self.periodic else values
 
     @cached_property
@@ -108,7 +112,9 @@ class BSplineBasis(Basis):
         for count in range(1, self.order):
             share = np.arange(1, count + 1) / count
             knot = knots[count : count + self.size, None]
-            means[:, 1 : count + 1] = (1 - share) * means[:, 1 : count + 1] + share * knot * means[:, :count]
+            means[:, 1 : count + 1] = (1 - share) * means[:, 1 : count + 1] + share * knot * means[
+                :, :count
+            ]
         powers = [Legendre.basis(k).convert(kind=Polynomial).coef for k in range(self.order)]
         columns = [means[:, : len(series)] @ series for series in powers]
         return PolynomialBasis(self.domain, self.order), np.column_stack(columns)
@@ -135,7 +141,12 @@ class BSplineBasis(Basis):
 def _checked_breaks(breaks: ArrayLike) -> Array:
     """Repeats of the two ends are dropped, as the knots there are repeated anyway."""
     points = as_times(breaks, "breaks")
-    if points.ndim != 1 or len(points) < 2 or (np.diff(points) < 0).any() or points[0] == points[-1]:
+    if (
+        points.ndim != 1
+        or len(points) < 2
+        or (np.diff(points) < 0).any()
+        or points[0] == points[-1]
+    ):
         raise DataError("breaks must be at least two different numbers, in increasing order")
     inner = points[(points > points[0]) & (points < points[-1])]
     return np.concatenate([points[:1], inner, points[-1:]])

@@ -32,7 +32,9 @@ class FourierBasis(Basis):
 
     def _values(self, t: Array, nu: int, offset: Array | float) -> Array:
         turns = np.exp(1j * np.outer(t % self.period + offset, np.unique(self.frequencies)))
-        return np.asarray((turns[:, self.harmonics] * (self.amplitudes * (1j * self.frequencies) ** nu)).real)
+        return np.asarray(
+            (turns[:, self.harmonics] * (self.amplitudes * (1j * self.frequencies) ** nu)).real
+        )
 
     def resolution(self) -> tuple[Array, int]:
         radians = self.frequencies[-1] * (self.domain[1] - self.domain[0])
@@ -41,7 +43,8 @@ class FourierBasis(Basis):
     def pieces(self) -> Iterator[Piece]:
         period = self._exact_period
         waves = [
-            sp.sqrt(2 / period) * (sp.sin if j % 2 else sp.cos)(2 * sp.pi * int(k) * variable / period)
+            sp.sqrt(2 / period)
+            * (sp.sin if j % 2 else sp.cos)(2 * sp.pi * int(k) * variable / period)
             for j, k in enumerate(self.harmonics)
         ]
         yield Piece(*self.exact_domain, list(enumerate([1 / sp.sqrt(period), *waves[1:]])))

@@ -56,7 +56,10 @@ class SymbolicBasis(Basis):
         def shapes(times: Array) -> Array:
             return np.concatenate([self._numeric(times, nu) for nu in range(3)], axis=-1)
 
-        return resolve(shapes, within(np.append(self._numeric.breaks, np.linspace(*self.domain, 17)), *self.domain)), 18
+        return resolve(
+            shapes,
+            within(np.append(self._numeric.breaks, np.linspace(*self.domain, 17)), *self.domain),
+        ), 18
 
     def pieces(self) -> Iterator[Piece]:
         yield Piece(*self.exact_domain, list(enumerate(self.functions)))

@@ -12,9 +12,7 @@ _NOISE = 1e-70
 _TRIAL_DOMAINS = ((0.2, 3.0), (0.05, 0.95), (3.0, 30.0), (-3.0, -0.2), (100.0, 3000.0), (3e3, 1e5))
 
 
-def relations(
-    functions: Sequence[sp.Expr], domain: Domain | None
-) -> Iterator[tuple[int, sp.Expr]]:
+def relations(functions: Sequence[sp.Expr], domain: Domain | None) -> Iterator[tuple[int, sp.Expr]]:
     """Each function that depends on those before it: its index, and the combination it equals."""
     points = _points(functions, domain)
     count = len(functions)

@@ -16,7 +16,9 @@ def split_equation(equation: sp.Basic) -> tuple[Coefficients, sp.Expr]:
     unknowns = difference.atoms(AppliedUndef)
     if len(unknowns) != 1 or next(iter(unknowns)).args != (t,):
         found = ", ".join(sorted(map(str, unknowns))) or "none"
-        raise OperatorError(f"an equation needs one unknown function of t, as in x(t): found {found}")
+        raise OperatorError(
+            f"an equation needs one unknown function of t, as in x(t): found {found}"
+        )
     (unknown,) = unknowns
     order = max((part.derivative_count for part in difference.atoms(sp.Derivative)), default=0)
     check_order(order)

@@ -50,7 +50,9 @@ def antiderivative(function: sp.Expr) -> sp.Expr | None:
             shape = t ** (degree + 1) / (degree + 1)
         else:
             inverse = (growth - sp.I * frequency) / (growth**2 + frequency**2)
-            parts = (sp.ff(degree, k) * (-inverse) ** k * t ** (degree - k) for k in range(degree + 1))
+            parts = (
+                sp.ff(degree, k) * (-inverse) ** k * t ** (degree - k) for k in range(degree + 1)
+            )
             shape = inverse * sp.Add(*parts) * sp.exp(growth * t) * _turn(frequency * t)
         total += sp.expand(weight * shape, deep=False, power_exp=False)
     # Conjugate terms come in pairs, so the imaginary parts cancel.
@@ -75,16 +77,16 @@ def dimension(roots: Spectrum) -> int:
 def solutions(roots: Spectrum, variable: sp.Expr = t) -> list[sp.Expr]:
     functions = []
     for (growth, frequency), count in sorted(roots.items(), key=lambda item: _size(item[0])):
-        waves = [1] if frequency == 0 else [sp.sin(frequency * variable), sp.cos(frequency * variable)]
+        waves = (
+            [1] if frequency == 0 else [sp.sin(frequency * variable), sp.cos(frequency * variable)]
+        )
         envelope = sp.exp(growth * variable)
         functions += [variable**k * envelope * wave for k in range(count) for wave in waves]
     return functions
 
 
 def operator_with(roots: Spectrum) -> Coefficients:
-    factors = [
-        algebra.power(_real_factor(*rate), count) for rate, count in roots.items()
-    ]
+    factors = [algebra.power(_real_factor(*rate), count) for rate, count in roots.items()]
     return tuple(map(_recognised, reduce(algebra.compose, factors, algebra.IDENTITY)))
 
 
@@ -201,7 +203,9 @@ def _rates(factor: Coefficients) -> list[Rate]:
         root = _unsigned(sp.sqrt(-square if cycles else square))
         return [(centre, root)] if cycles else [(centre - root, _ZERO), (centre + root, _ZERO)]
     x = sp.Symbol("x", real=True)
-    positive = {symbol: sp.Dummy(symbol.name, positive=True) for symbol in sp.Tuple(*factor).free_symbols}
+    positive = {
+        symbol: sp.Dummy(symbol.name, positive=True) for symbol in sp.Tuple(*factor).free_symbols
+    }
     polynomial = sp.Poly([beta.xreplace(positive) for beta in reversed(factor)], x)
     parts = attempt(lambda: _radical_parts(polynomial), 1)
     if not parts:
@@ -212,7 +216,12 @@ def _rates(factor: Coefficients) -> list[Rate]:
             )
         rational = polynomial.domain in (sp.ZZ, sp.QQ)
         roots = polynomial.all_roots() if rational else polynomial.nroots(60, maxsteps=500)
-        parts = [(r, _ZERO) if r.is_real else (sp.re(r, evaluate=not rational), sp.im(r, evaluate=not rational)) for r in roots]
+        parts = [
+            (r, _ZERO)
+            if r.is_real
+            else (sp.re(r, evaluate=not rational), sp.im(r, evaluate=not rational))
+            for r in roots
+        ]
     back = {dummy: symbol for symbol, dummy in positive.items()}
     return [(a.xreplace(back), b.xreplace(back)) for a, b in parts if precise(b) >= 0]
 

@@ -48,7 +48,9 @@ def derivative_rows(operator: NumericOperator, times: Array, nu: int) -> Array:
 
 
 def _product(left: list[Array], right: list[Array]) -> list[Array]:
-    return [np.sum([left[j] * right[k - j] for j in range(k + 1)], axis=0) for k in range(len(left))]
+    return [
+        np.sum([left[j] * right[k - j] for j in range(k + 1)], axis=0) for k in range(len(left))
+    ]
 
 
 def free_rows(operator: NumericOperator, origin: float, times: Array, nu: int) -> Array:

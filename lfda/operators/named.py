@@ -47,7 +47,9 @@ def power_law(exponent: Any) -> Operator:
 def logistic(rate: Any, midpoint: Any = 0) -> Operator:
     """A level plus the logistic curve 1/(1 + exp(−rate·(t − midpoint)))."""
     rate, since = as_function(rate), t - as_function(midpoint)
-    return with_null_space(D**2 + rate * sp.tanh(rate * since / 2) * D, [1, 1 / (1 + sp.exp(-rate * since))])
+    return with_null_space(
+        D**2 + rate * sp.tanh(rate * since / 2) * D, [1, 1 / (1 + sp.exp(-rate * since))]
+    )
 
 
 def gompertz(rate: Any, midpoint: Any = 0) -> Operator:

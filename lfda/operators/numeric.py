@@ -1,9 +1,10 @@
 """The bridge from sympy to float64. Nothing below the operators touches sympy."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import scipy
@@ -40,9 +41,9 @@ class Functions:
 
     expressions: tuple[sp.Expr, ...]
     parameters: tuple[sp.Symbol, ...] = ()
-    values: tuple[float, ...] = ()
+    values: tuple[Any, ...] = ()
 
-    def bound(self, values: Sequence[float]) -> "Functions":
+    def bound(self, values: Iterable[Any]) -> "Functions":
         """The same functions with numbers for their parameters; no sympy runs."""
         return replace(self, values=tuple(values))
 
@@ -51,7 +52,7 @@ class Functions:
         function, _ = _compiled(self.expressions, self.parameters, nu)
         result = np.empty((*np.shape(times), len(self.expressions)))
         with np.errstate(all="ignore"):
-            for j, column in enumerate(function(times, *np.array(self.values))):
+            for j, column in enumerate(function(times, *map(np.asarray, self.values))):
                 real = np.isrealobj(column)
                 result[..., j] = column if real else np.where(column.imag, np.nan, column.real)
         return result
@@ -90,11 +91,22 @@ def _breaks(expressions: tuple[sp.Expr, ...]) -> Array:
     return np.unique([at for expression in expressions for at in breakpoints(expression)])
 
 
+class Weight(Protocol):
+    """A positive v(t) in the penalty ∫v(Lx)², which is that of the operator √v·L."""
+
+    @property
+    def breaks(self) -> Array: ...
+
+    def roots(self, t: Array, nu: int) -> list[Array]:
+        """√v and its derivatives up to order nu."""
+
+
 @dataclass(frozen=True, eq=False)
 class NumericOperator:
     """An operator in numbers: constant coefficients, or functions that give them."""
 
     coefficients: Array | Functions
+    weight: Weight | None = None
 
     @cached_property
     def order(self) -> int:
@@ -104,11 +116,14 @@ class NumericOperator:
 
     @property
     def constant(self) -> Array | None:
-        return None if isinstance(self.coefficients, Functions) else self.coefficients
+        return (
+            None if isinstance(self.coefficients, Functions) or self.weight else self.coefficients
+        )
 
     @property
     def breaks(self) -> Array:
-        return self.coefficients.breaks if isinstance(self.coefficients, Functions) else np.empty(0)
+        own = self.coefficients.breaks if isinstance(self.coefficients, Functions) else np.empty(0)
+        return np.union1d(own, self.weight.breaks) if self.weight else own
 
     @cached_property
     def is_power(self) -> bool:
@@ -117,6 +132,13 @@ class NumericOperator:
 
     def __call__(self, times: Array, nu: int = 0) -> Array:
         """β_0 … β_m, or their derivatives, along a new last axis."""
+        if self.weight:
+            plain, roots = NumericOperator(self.coefficients), self.weight.roots(times, nu)
+            terms = (
+                math.comb(nu, k) * root[..., None] * plain(times, nu - k)
+                for k, root in enumerate(roots)
+            )
+            return np.asarray(sum(terms))
         if isinstance(self.coefficients, Functions):
             return self.coefficients(times, nu)
         return np.broadcast_to(self.coefficients * (nu == 0), (*np.shape(times), self.order + 1))
@@ -131,7 +153,11 @@ class NumericOperator:
     @cached_property
     def roots(self) -> Any:
         """The characteristic roots of constant coefficients."""
-        return np.zeros(self.order) if self.is_power else np.linalg.eigvals(self.companion(np.zeros(())))
+        return (
+            np.zeros(self.order)
+            if self.is_power
+            else np.linalg.eigvals(self.companion(np.zeros(())))
+        )
 
     def rates(self, times: Array) -> Array:
         """The size of the largest characteristic root at each time, to within a factor of 2."""
@@ -142,6 +168,8 @@ class NumericOperator:
     def flow(self, origin: float, times: Array) -> Array:
         """For each time, the matrix that takes the state at `origin` there along Lx = 0."""
         m = self.order
+        if self.weight:
+            return NumericOperator(self.coefficients).flow(origin, times)
         if self.constant is not None:
             return self._exponentials(times - origin)
         flows = np.zeros((len(times), m, m)) + np.eye(m)

@@ -98,10 +98,14 @@ class Operator:
     @_bounded
     def subs(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> "Operator":
         """The operator with values for parameters, as in ``L.subs(w=0.65)``."""
-        given = {str(name): parsing.as_function(v) for name, v in {**(values or {}), **named}.items()}
+        given = {
+            str(name): parsing.as_function(v) for name, v in {**(values or {}), **named}.items()
+        }
         names = [symbol.name for symbol in self.parameters]
         for name in given.keys() - names:
-            raise OperatorError(f"{self} has no parameter {name}; it has {', '.join(names) or 'none'}")
+            raise OperatorError(
+                f"{self} has no parameter {name}; it has {', '.join(names) or 'none'}"
+            )
         coefficients = algebra.normal(exact(rename(beta, given)) for beta in self.coefficients)
         # Targets can collapse at special values, as exp(g*t) does into 1 at g = 0.
         return with_null_space(_make(coefficients), [rename(f, given) for f in self._targets])
@@ -168,7 +172,9 @@ class Operator:
             self._require_values()
         troubles = list(islice(operator_troubles(self.coefficients, domain), _MAX_SINGULARITIES))
         if len(troubles) == _MAX_SINGULARITIES:
-            raise OperatorError("the operator has too many singular points to list; narrow the domain")
+            raise OperatorError(
+                "the operator has too many singular points to list; narrow the domain"
+            )
         return distinct_places(troubles, domain)
 
     @_bounded
@@ -275,6 +281,12 @@ class Operator:
     def __repr__(self) -> str:
         return printing.operator_text(self.coefficients)
 
+    def __format__(self, spec: str) -> str:
+        """``f"{L:.6}"`` rounds long decimals to 6 digits."""
+        digits = int(spec.strip(".g") or 0)
+        betas = (printing.rounded(beta, digits) for beta in self.coefficients)
+        return printing.operator_text(tuple(betas)) if digits else str(self)
+
     def _latex(self, _printer: object = None) -> str:
         return printing.operator_latex(self.coefficients)
 
@@ -363,7 +375,9 @@ def with_null_space(operator: Operator, functions: list[Any]) -> Operator:
     """The operator, remembering these functions if they do span its null space."""
     if not functions:
         return operator
-    basis = attempt(lambda: solving.checked(operator.coefficients, list(parsing.as_functions(functions))), 2)
+    basis = attempt(
+        lambda: solving.checked(operator.coefficients, list(parsing.as_functions(functions))), 2
+    )
     return _make(operator.coefficients, tuple(basis or ()))
 
 
@@ -372,8 +386,12 @@ def _numeric(coefficients: Coefficients) -> NumericOperator:
     if not algebra.is_constant(coefficients):
         return NumericOperator(Functions(coefficients))
     values = [beta if beta.is_Rational else precise(beta, digits=30) for beta in coefficients]
-    if not all(value.is_real and (value.is_zero or 1e-300 < abs(value) < 1e300) for value in values):
-        raise OperatorError("the coefficients must be real numbers between 1e-300 and 1e300 in size")
+    if not all(
+        value.is_real and (value.is_zero or 1e-300 < abs(value) < 1e300) for value in values
+    ):
+        raise OperatorError(
+            "the coefficients must be real numbers between 1e-300 and 1e300 in size"
+        )
     return NumericOperator(np.array(values, float))
 
 

@@ -79,7 +79,9 @@ def as_functions(values: Any) -> tuple[sp.Expr, ...]:
     if isinstance(values, str):
         _check_size(values)
         depths = accumulate((c in "([") - (c in ")]") for c in values)
-        marked = "".join("\0" if c == "," and not d else c for c, d in zip(values, depths, strict=True))
+        marked = "".join(
+            "\0" if c == "," and not d else c for c, d in zip(values, depths, strict=True)
+        )
         values = marked.split("\0")
     elif not hasattr(values, "__iter__"):
         values = [values]
@@ -226,7 +228,9 @@ def _combine(sign: type, left: Value, right: Value) -> Value:
 
 def divide(coefficients: Coefficients, divisor: sp.Expr) -> Coefficients:
     if divisor.has(t):
-        raise OperatorError(f"dividing an operator by {divisor} is ambiguous: write 1/({divisor})*D")
+        raise OperatorError(
+            f"dividing an operator by {divisor} is ambiguous: write 1/({divisor})*D"
+        )
     return algebra.normal(exact(beta / divisor) for beta in coefficients)
 
 

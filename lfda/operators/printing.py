@@ -50,6 +50,20 @@ class _Latex(LatexPrinter):
         return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
 
 
+def rounded(expression: sp.Expr, digits: int) -> sp.Expr:
+    """For display: long decimals, and the roots of long numbers, with fewer digits."""
+    for kind in (sp.Pow, sp.Mul, sp.Rational):
+        long = {
+            part: sp.Rational(f"{float(part):.{digits}g}")
+            for part in expression.atoms(kind)
+            if part.is_number
+            and any(abs(n.p) > 10**digits for n in part.atoms(sp.Rational))
+            and not part.has(sp.pi)
+        }
+        expression = expression.xreplace(long)
+    return expression
+
+
 def function_text(function: sp.Expr) -> str:
     return str(_Text().doprint(_with_decimals(function))).replace("**", "^")
 

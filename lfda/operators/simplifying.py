@@ -94,7 +94,11 @@ class Tower:
         base = self._base_orders.setdefault((order - sp.floor(order.as_coeff_Add()[0]), z), order)
         a, b = _RECURRENCES[kind]
         if order - base in (0, 1) or abs(order - base) > _LARGEST_POWER:
-            return self.flatten(kind(order, z)) if kind(order, z).func != kind else self._symbol(kind(order, z))
+            return (
+                self.flatten(kind(order, z))
+                if kind(order, z).func != kind
+                else self._symbol(kind(order, z))
+            )
         step = 1 if order > base else -1
         near, far = (self._bessel(kind, order - k * step, z) for k in (1, 2))
         ratio = 2 * a * (order - step) / self.flatten(z)
@@ -144,7 +148,9 @@ def _as_tanh(flat: sp.Expr, tower: Tower) -> list[sp.Expr]:
     if sp.expand(top.LC() * bottom.TC() + top.TC() * bottom.LC()) != 0 or not k.is_positive:
         return []
     argument = bottom.degree() * tower.restore(growing[0]).args[0] - sp.expand_log(sp.log(k))
-    return [tower.restore(sp.cancel(top.LC() / bottom.LC())) * sp.tanh(sp.factor_terms(argument / 2))]
+    return [
+        tower.restore(sp.cancel(top.LC() / bottom.LC())) * sp.tanh(sp.factor_terms(argument / 2))
+    ]
 
 
 def proved_zero(expression: sp.Expr, seconds: float = 1.0) -> bool:

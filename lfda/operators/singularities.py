@@ -20,7 +20,17 @@ Trouble = tuple[float, str]
 
 _DIGITS = 40
 _SWITCHES = (sp.Abs, sp.sign, sp.Heaviside)
-_POLE_AT_ZERO = (sp.log, sp.Ei, sp.Ci, sp.coth, sp.csch, sp.besselj, sp.besseli, sp.bessely, sp.besselk)
+_POLE_AT_ZERO = (
+    sp.log,
+    sp.Ei,
+    sp.Ci,
+    sp.coth,
+    sp.csch,
+    sp.besselj,
+    sp.besseli,
+    sp.bessely,
+    sp.besselk,
+)
 
 
 def operator_troubles(coefficients: Coefficients, domain: Domain) -> Iterator[Trouble]:
@@ -113,7 +123,9 @@ def _zeros(expression: sp.Expr, domain: Domain) -> Iterator[float]:
         lowest = _root(derivative(expression), left, right)
         depth = precise(expression, lowest, _DIGITS)
         crosses = depth.is_real and depth * values[i] < 0
-        yield from (_root(expression, end, lowest) for end in (left, right)) if crosses else [lowest]
+        yield from (
+            (_root(expression, end, lowest) for end in (left, right)) if crosses else [lowest]
+        )
     if size[-1] < 1e-6 * size[-2] or size[-1] == 0:
         yield domain[1]
 

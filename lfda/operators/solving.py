@@ -67,7 +67,9 @@ def _bessel(operator: Coefficients) -> Solutions | None:
     if len(operator) != 3 or operator[1] != 1 / t:
         return None
     square, _, order = sp.Poly(sp.cancel(operator[0] * t**2), t).all_coeffs()
-    kinds = (sp.besseli, sp.besselk) if square.could_extract_minus_sign() else (sp.besselj, sp.bessely)
+    kinds = (
+        (sp.besseli, sp.besselk) if square.could_extract_minus_sign() else (sp.besselj, sp.bessely)
+    )
     rate = sp.sqrt(-square if square.could_extract_minus_sign() else square)
     return [kind(sp.sqrt(-order), rate * t) for kind in kinds]
 
@@ -106,7 +108,9 @@ def _impulse_weights(operator: Coefficients, basis: Solutions, at: sp.Expr = t) 
     """The combination of `basis` that starts from rest at `at` with a unit impulse in Lx."""
     m = len(basis)
     wronskian = sp.Matrix(m, m, lambda k, j: derivative(basis[j], k).subs(t, at))
-    cofactors = [tidy(wronskian.cofactor(m - 1, j, "berkowitz")) if m > 1 else sp.S.One for j in range(m)]
+    cofactors = [
+        tidy(wronskian.cofactor(m - 1, j, "berkowitz")) if m > 1 else sp.S.One for j in range(m)
+    ]
     determinant = tidy(_dot(wronskian[-1, :], cofactors))
     return [tidy(cofactor / determinant / operator[-1]) for cofactor in cofactors]
 
@@ -154,8 +158,16 @@ def definite_integral(integrand: sp.Expr, x: sp.Symbol, start: sp.Expr, end: sp.
     primitive = exponentials.antiderivative(swapped)
     if primitive is not None:
         ends = [edge.xreplace({t: held}) for edge in (start, end)]
-        return expand_if_small(primitive.subs(t, ends[1]) - primitive.subs(t, ends[0])).xreplace({held: t})
+        return expand_if_small(primitive.subs(t, ends[1]) - primitive.subs(t, ends[0])).xreplace(
+            {held: t}
+        )
     whole = sp.Integral(integrand, (x, start, end))
     terms = sp.Add.make_args(expand_if_small(integrand))
-    closed = attempt(lambda: sp.Add(*(sp.integrate(f, (x, start, end), conds="none") for f in terms)), 2)
-    return whole if closed is None or closed.has(sp.nan, sp.oo, -sp.oo, sp.zoo, sp.Integral) else closed
+    closed = attempt(
+        lambda: sp.Add(*(sp.integrate(f, (x, start, end), conds="none") for f in terms)), 2
+    )
+    return (
+        whole
+        if closed is None or closed.has(sp.nan, sp.oo, -sp.oo, sp.zoo, sp.Integral)
+        else closed
+    )

@@ -71,7 +71,9 @@ def _residual(operator: Coefficients, function: sp.Expr, domain: Domain | None) 
     switches = function.has(sp.Abs, sp.sign, sp.Heaviside, sp.Piecewise, sp.Max, sp.Min)
     if switches and not parameters_of([function]):
         for at, trouble in function_troubles(function, len(operator) - 2, domain or (-1e4, 1e4)):
-            return Residual(function, tidy(value), False, "numeric", f"but it {trouble} at {at:.6g}")
+            return Residual(
+                function, tidy(value), False, "numeric", f"but it {trouble} at {at:.6g}"
+            )
     zero = vanishes(value, domain)
     if zero is False:
         shown = tidy(value)

@@ -88,12 +88,20 @@ def _numeric_matrix(operator: Operator, basis: Basis, method: str, points: Any) 
     if method in ("auto", "exact"):
         if isinstance(basis, FourierBasis) and numbers.constant is not None:
             return fourier_matrix(numbers.constant, basis)
-        if basis.degree is not None and all(beta.is_polynomial(t) for beta in operator.coefficients):
-            degree = max(int(sp.degree(beta, t)) if beta.has(t) else 0 for beta in operator.coefficients)
+        if basis.degree is not None and all(
+            beta.is_polynomial(t) for beta in operator.coefficients
+        ):
+            degree = max(
+                int(sp.degree(beta, t)) if beta.has(t) else 0 for beta in operator.coefficients
+            )
         elif method == "exact":
             exact = symbolic_matrix(operator, basis).applyfunc(lambda entry: sp.re(precise(entry)))
             return np.array(exact, float)
-    rule = _grid_rule(basis, method, points) if method in _GRID_RULES else gauss_rule(numbers, basis, degree)
+    rule = (
+        _grid_rule(basis, method, points)
+        if method in _GRID_RULES
+        else gauss_rule(numbers, basis, degree)
+    )
     # Simpson's weights can be negative on an uneven grid.
     rows = penalty_rows(numbers, basis, (*rule[:2], np.abs(rule[2])))
     if rows.nnz > rows.shape[0] * rows.shape[1] / 4:
@@ -109,9 +117,15 @@ def _grid_rule(basis: Basis, method: str, points: Any) -> Rule:
         grid = np.linspace(*basis.domain, count)
     else:
         grid = as_times(points, "points")
-        ends = grid.ndim == 1 and len(grid) > 1 and np.allclose(grid[[0, -1]], basis.domain, 1e-12, 1e-12 * np.ptp(basis.domain))
+        ends = (
+            grid.ndim == 1
+            and len(grid) > 1
+            and np.allclose(grid[[0, -1]], basis.domain, 1e-12, 1e-12 * np.ptp(basis.domain))
+        )
         if not ends or (np.diff(grid) <= 0).any():
-            raise DataError(f"points must rise from one end of the domain {basis.domain} to the other")
+            raise DataError(
+                f"points must rise from one end of the domain {basis.domain} to the other"
+            )
     return grid, np.zeros(len(grid)), _GRID_RULES[method](grid)
 
 
@@ -138,7 +152,9 @@ def penalty(L: Any, f: Any, domain: Any) -> sp.Expr:
     return closed if value.is_real and abs(value - total) <= 1e-8 * total else total
 
 
-def _check_integrable(function: sp.Expr, image: sp.Expr, order: int, domain: tuple[float, float]) -> None:
+def _check_integrable(
+    function: sp.Expr, image: sp.Expr, order: int, domain: tuple[float, float]
+) -> None:
     if parameters_of([function, image]):
         return
     for at, trouble in function_troubles(function, order - 1, domain):
@@ -146,4 +162,6 @@ def _check_integrable(function: sp.Expr, image: sp.Expr, order: int, domain: tup
             raise OperatorError(f"the penalty is infinite: the function {trouble} at t = {at:.10g}")
     for at, trouble in function_troubles(image, 0, domain):
         if trouble != "has a step":
-            raise SingularOperatorError(f"Lf {trouble} at t = {at:.10g}; use a domain that avoids it", at)
+            raise SingularOperatorError(
+                f"Lf {trouble} at t = {at:.10g}; use a domain that avoids it", at
+            )

@@ -52,7 +52,9 @@ def null_coefficients(operator: NumericOperator, basis: Basis) -> Array:
     live = sizes > 0
     directions = np.zeros((analytic.size, 0))
     if live.any():
-        _, values, vectors = np.linalg.svd(np.linalg.qr(np.sum(terms, axis=0)[:, live] / sizes[live], "r"))
+        _, values, vectors = np.linalg.svd(
+            np.linalg.qr(np.sum(terms, axis=0)[:, live] / sizes[live], "r")
+        )
         count = min(live.sum() - (values > _NULL).sum(), operator.order - (~live).sum())
         directions = np.zeros((analytic.size, count))
         directions[live] = vectors[len(vectors) - count :].T / sizes[live, None]

@@ -35,7 +35,9 @@ def extent(matrix: Any) -> tuple[Indices, Indices]:
     first, span = np.zeros((2, matrix.shape[0]), np.intp)
     if filled.any():
         first[filled] = np.minimum.reduceat(matrix.indices, matrix.indptr[:-1][filled])
-        span[filled] = np.maximum.reduceat(matrix.indices, matrix.indptr[:-1][filled]) - first[filled] + 1
+        span[filled] = (
+            np.maximum.reduceat(matrix.indices, matrix.indptr[:-1][filled]) - first[filled] + 1
+        )
     return first, span
 
 
@@ -74,7 +76,9 @@ class Triangle:
 
     def solve(self, sides: Array, transposed: bool = False) -> Array:
         """R⁻¹·sides, or R⁻ᵀ·sides."""
-        return np.asarray(_substitute(self.band, self.dense, np.array(sides, order="C"), transposed))
+        return np.asarray(
+            _substitute(self.band, self.dense, np.array(sides, order="C"), transposed)
+        )
 
     def times(self, vectors: Array) -> Array:
         p, width = self.band.shape
@@ -103,7 +107,9 @@ def _rotate(row: Array, pivot: Array, cosine: float, sine: float) -> None:
 
 
 @jit
-def _triangularize(order: Indices, start: Indices, band: Array, dense: Array, scale: Array, p: int, q: int) -> tuple[Array, Array, Array]:
+def _triangularize(
+    order: Indices, start: Indices, band: Array, dense: Array, scale: Array, p: int, q: int
+) -> tuple[Array, Array, Array]:
     width, columns = band.shape[1], dense.shape[1]
     R, beside, leftover = np.zeros((p, width)), np.zeros((p + q, columns)), np.zeros(columns - q)
     row, tail = np.empty(width), np.empty(columns)

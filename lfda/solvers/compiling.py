@@ -88,7 +88,9 @@ class Lanes:
             return ir.Constant(words, [value] * self.code.width)
 
         def number(bits: ir.Value, exponent: int) -> Lanes:
-            return Lanes(self.code, builder.bitcast(builder.or_(bits, word(exponent << 52)), self.value.type))
+            return Lanes(
+                self.code, builder.bitcast(builder.or_(bits, word(exponent << 52)), self.value.type)
+            )
 
         bits = builder.bitcast(self.value, words)
         mantissa = number(builder.and_(bits, word(2**52 - 1)), 1023)
@@ -132,7 +134,9 @@ class Memory:
         offset = Index(self.code, _integer(0))
         for axis, size in enumerate(self.shape):
             offset = offset * size + (leading[axis] if axis < len(leading) else 0)
-        return self.code.builder.gep(self.code.builder.gep(self._data, [offset.value]), [_integer(flat)])
+        return self.code.builder.gep(
+            self.code.builder.gep(self._data, [offset.value]), [_integer(flat)]
+        )
 
     def _lanes(self, where: Any) -> ir.Value:
         *leading, slot = where
@@ -195,7 +199,9 @@ def _expand(_context: Any, name: Any, arrays: Any) -> Any:
         write, structure, width = _definitions[name.literal_value]
         code = Code(builder, width)
         unpacked = zip(arrays, cgutils.unpack_tuple(builder, values[1]), strict=True)
-        memories = (Memory(code, context.make_array(kind)(context, builder, v)) for kind, v in unpacked)
+        memories = (
+            Memory(code, context.make_array(kind)(context, builder, v)) for kind, v in unpacked
+        )
         write(code, structure, *memories)
         return context.get_dummy_value()
 

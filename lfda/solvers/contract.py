@@ -11,19 +11,12 @@ from typing import Protocol
 import numpy as np
 
 from lfda.samples import Array, Indices
+from lfda.solvers.noise import FullNoise, Noise
 
 UNIDENTIFIED = (
     "these times cannot tell the functions in the operator's null space apart, as when a cycle "
     "is sampled once or twice per period; check the period and the units of t"
 )
-
-
-@dataclass(frozen=True)
-class Noise:
-    """Inverse variances and, for AR(1) errors, each error's correlation with the one before."""
-
-    weights: Array
-    links: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -117,12 +110,12 @@ class Problem(Protocol):
     limits: tuple[float, float]
     """The ln λ that stand for λ = 0 and λ = ∞."""
 
+    @property
+    def noise(self) -> Noise | FullNoise: ...
+
     def given(self, y: Array) -> Evidence: ...
 
     def at(self, lam: float) -> Smoother: ...
-
-    def weigh(self, y: Array) -> Array:
-        """Wy."""
 
     def check_identified(self, lam: float | None = None) -> None:
         """Refuse data that leave the fit undetermined, at any λ or at this one."""

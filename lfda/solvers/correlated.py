@@ -14,6 +14,7 @@ import scipy
 
 from lfda.samples import Array, Indices
 from lfda.solvers.contract import Probe, Problem, Smoother, Solution, log_lams
+from lfda.solvers.noise import FullNoise
 
 _SPACING = 16
 """In ln λ between spectra. Each serves 8 to either side, which costs about 3 of the 16 digits."""
@@ -31,10 +32,9 @@ class CorrelatedProblem:
     """See `contract.Problem`."""
 
     def __init__(self, base: Problem, covariance: Array) -> None:
-        self.base, self.covariance = base, covariance
+        self.base, self.noise = base, FullNoise(covariance)
         self.n, self.nullity, self.smoothness = base.n, base.nullity, base.smoothness
         self.reach, self.limits = base.reach, base.limits
-        self.root = np.linalg.cholesky(covariance)
         self.excess = covariance - np.diag(np.diag(covariance))
         self._spectra: dict[float, _Spectrum] = {}
 
@@ -44,23 +44,28 @@ class CorrelatedProblem:
     def at(self, lam: float) -> "CorrelatedSmoother":
         return CorrelatedSmoother(self, self.base.at(lam))
 
-    def weigh(self, y: Array) -> Array:
-        return np.asarray(scipy.linalg.cho_solve((self.root, True), y))
-
     def check_identified(self, lam: float | None = None) -> None:
         self.base.check_identified(lam)
 
     def reweighted(self, weight: Callable[[Array], Array]) -> "CorrelatedProblem":
-        return CorrelatedProblem(self.base.reweighted(weight), self.covariance)
+        return CorrelatedProblem(self.base.reweighted(weight), self.noise.covariance)
 
     def spectrum(self, log_lam: float) -> _Spectrum:
         if log_lam not in self._spectra:
             smoother = self.at(np.exp(log_lam))
-            slack, vectors = np.linalg.eigh(self.root.T @ smoother.residual_weights(self.root))
-            projection = scipy.linalg.solve_triangular(self.root, vectors[:, self.nullity :], lower=True, trans="T")
-            logdet, _ = self.base.given(np.zeros((self.n, 1))).scores(np.exp([[log_lam]]), np.zeros((1, 1), np.intp))
+            slack, vectors = np.linalg.eigh(
+                self.noise.root.T @ smoother.residual_weights(self.noise.root)
+            )
+            projection = scipy.linalg.solve_triangular(
+                self.noise.root, vectors[:, self.nullity :], lower=True, trans="T"
+            )
+            logdet, _ = self.base.given(np.zeros((self.n, 1))).scores(
+                np.exp([[log_lam]]), np.zeros((1, 1), np.intp)
+            )
             extra = np.log(np.abs(np.diag(smoother.factors[0]))).sum()
-            self._spectra[log_lam] = _Spectrum(np.clip(slack[self.nullity :], 0, 1), projection.T, logdet.item() + extra)
+            self._spectra[log_lam] = _Spectrum(
+                np.clip(slack[self.nullity :], 0, 1), projection.T, logdet.item() + extra
+            )
         return self._spectra[log_lam]
 
 
@@ -76,8 +81,12 @@ class CorrelatedEvidence:
         middle = sum(problem.reach) / 2
         # A narrow stencil must not straddle two spectra, or its differences would be noise.
         narrow = np.ptp(logs, axis=1, keepdims=True) < 7
-        placed = np.where(narrow, logs.mean(axis=1, keepdims=True), np.round(logs - middle, 1) + middle)
-        anchors = np.clip(middle + _SPACING * np.round((placed - middle) / _SPACING), *problem.limits)
+        placed = np.where(
+            narrow, logs.mean(axis=1, keepdims=True), np.round(logs - middle, 1) + middle
+        )
+        anchors = np.clip(
+            middle + _SPACING * np.round((placed - middle) / _SPACING), *problem.limits
+        )
         logdet, squares = np.empty(lams.shape), np.empty((*curves.shape, lams.shape[1]))
         for job in range(len(lams)):
             for anchor in np.unique(anchors[job]):
@@ -119,7 +128,9 @@ class CorrelatedSmoother:
         return self.A @ self.pseudo_data(y)
 
     def slack(self) -> Array:
-        return np.asarray((self.problem.covariance * self.pseudo_data(self.A, transposed=True)).sum(axis=1))
+        return np.asarray(
+            (self.problem.noise.covariance * self.pseudo_data(self.A, transposed=True)).sum(axis=1)
+        )
 
     def _blocks(self, t: Array, nu: int) -> list[Probe]:
         return [Probe.at(part, nu) for part in np.array_split(t, len(t) // 500 + 1)]
@@ -130,11 +141,15 @@ class CorrelatedSmoother:
         return self.base.posterior_variance(t, nu) + np.concatenate(extra)
 
     def sampling_variance(self, t: Array, nu: int, variances: Array) -> Array:
-        return np.concatenate([variances @ self.influence(probe) ** 2 for probe in self._blocks(t, nu)])
+        return np.concatenate(
+            [variances @ self.influence(probe) ** 2 for probe in self._blocks(t, nu)]
+        )
 
     def covariance(self, probe: Probe) -> Array:
         weights = self.base.influence(probe)
-        return self.base.covariance(probe) + weights.T @ self.pseudo_data(self.problem.excess @ weights)
+        return self.base.covariance(probe) + weights.T @ self.pseudo_data(
+            self.problem.excess @ weights
+        )
 
     def influence(self, probe: Probe) -> Array:
         return self.pseudo_data(self.base.influence(probe), transposed=True)

@@ -13,9 +13,10 @@ from lfda.operators.numeric import NumericOperator
 from lfda.quadrature import repeated, subdivide, within
 from lfda.samples import Array, Indices, fold
 from lfda.solvers.chain import Chain, Term
-from lfda.solvers.contract import UNIDENTIFIED, Noise, Unpenalized, log_lams
+from lfda.solvers.contract import UNIDENTIFIED, Unpenalized, log_lams
 from lfda.solvers.exact_smoother import ExactSmoother
-from lfda.solvers.scales import distinct_times, log_lam_range, periodic_nullity, whitening
+from lfda.solvers.noise import Noise
+from lfda.solvers.scales import distinct_times, log_lam_range, periodic_nullity
 
 MAX_STATE = 20
 
@@ -47,10 +48,14 @@ class ExactProblem:
         distinct = distinct_times(t, self.nullity)
         self.chain = self.chain_with(None)
         density = self.chain.typical_weight * self.n / len(distinct)
-        ranges = [np.subtract(log_lam_range(term.operator, distinct, density, period), term.log_ratio) for term in terms]
+        ranges = [
+            np.subtract(log_lam_range(term.operator, distinct, density, period), term.log_ratio)
+            for term in terms
+        ]
         self.reach = min(low for low, _ in ranges), max(high for _, high in ranges)
         # Rounding in tied columns, or in the closure of a period, would swamp wider limits.
-        lowest = max(self.reach[0] - (40 if unpenalized else 180), -600 - self.chain.log_price)
+        least = max(self.chain.log_stiffness - 680, -480) - self.chain.log_price
+        lowest = max(self.reach[0] - (40 if unpenalized else 180), least)
         self.limits = lowest, self.reach[1] + (30 if period else 90)
         self.periodic_nullity = self.nullity if period else 0
         self._obviously_identified = not unpenalized and _disconjugate(terms, distinct, period)
@@ -65,7 +70,9 @@ class ExactProblem:
         beside = min(dynamics.longest for dynamics in self.chain.dynamics) / 2
         if self.chain.is_long.any():
             start, end = self.chain.domain
-            t = np.concatenate([t, np.clip(t + beside, start, end), np.clip(t - beside, start, end)])
+            t = np.concatenate(
+                [t, np.clip(t + beside, start, end), np.clip(t - beside, start, end)]
+            )
         return self.chain_with(t)
 
     def folded(self, t: Array) -> Array:
@@ -80,12 +87,6 @@ class ExactProblem:
 
     def at(self, lam: float) -> ExactSmoother:
         return ExactSmoother(self, lam)
-
-    def weigh(self, y: Array) -> Array:
-        if self.noise.links is None:
-            return self.noise.weights[:, None] * y
-        U = whitening(self.noise)
-        return np.asarray(U.T @ (U @ y))
 
     def reweighted(self, weight: Callable[[Array], Array]) -> "ExactProblem":
         problem = copy.copy(self)
@@ -104,8 +105,7 @@ class ExactProblem:
     @cached_property
     def logdet_shift(self) -> float:
         chain = self.chain
-        uniform = isinstance(chain.observed, slice) and chain.weight.min() == chain.weight.max()
-        rows = 0.0 if uniform else float(np.log(chain.weight[chain.weight > 0]).sum())
+        rows = 0.0 if chain.weight.min() == chain.weight.max() == 1 else chain.log_row_weights
         return -rows - (self.n - self.nullity) * math.log(chain.typical_weight)
 
 
@@ -126,7 +126,9 @@ class ExactEvidence:
         self.problem = problem
         # A large common level would cost digits, and passes through unchanged if L ignores it.
         constant = problem.terms[0].operator.constant
-        self.level = y.mean(axis=0) if constant is not None and constant[0] == 0 else np.zeros(y.shape[1])
+        self.level = (
+            y.mean(axis=0) if constant is not None and constant[0] == 0 else np.zeros(y.shape[1])
+        )
         self.y = problem.chain.spread_out(y - self.level)
 
     def scores(self, lams: Array, curves: Indices) -> tuple[Array, Array]:
@@ -148,7 +150,7 @@ class ExactEvidence:
         if chain.border.size:
             beta = chain.border_coefficients(scaled, y)
             y = y - chain.border @ beta
-        return ExactSolution(self, chain, lams, *chain.solve(scaled, y), beta[chain.closure :])
+        return ExactSolution(self, chain, lams, *chain.solve(scaled, y), beta[chain.ties :])
 
 
 @dataclass(frozen=True)
@@ -178,14 +180,19 @@ class ExactSolution:
         squares = u * u * (chain.price[:, :, None] if chain.structure.own_prices else 1)
         terms = self.evidence.problem.terms
         base = chain.dynamics[0].log_price + terms[0].log_ratio
-        totals = [squares[:, block].sum(axis=(0, 1)) * math.exp(base - term.log_ratio) for term, block in zip(terms, chain.blocks, strict=False)]
+        totals = [
+            squares[:, block].sum(axis=(0, 1)) * math.exp(base - term.log_ratio)
+            for term, block in zip(terms, chain.blocks, strict=False)
+        ]
         return np.where(self.lams == np.inf, 0, totals)
 
     def __call__(self, t: Array, nu: int, term: int | None = None) -> Array:
         problem, solution = self.evidence.problem, self
         folded = problem.folded(t)
         if self.chain.is_long.any():
-            within_data = folded[(folded >= self.chain.domain[0]) & (folded <= self.chain.domain[1])]
+            within_data = folded[
+                (folded >= self.chain.domain[0]) & (folded <= self.chain.domain[1])
+            ]
             solution = self.evidence.solve_on(problem.chain_through(within_data), self.lams)
         values = solution.read(folded, nu, term)
         if nu == 0 and not term:
@@ -210,7 +217,10 @@ class ExactSolution:
         breaks = within(nodes, start, end)
         operators: list[NumericOperator] = [dynamics.operator for dynamics in chain.dynamics]
         highest = max(operator.order for operator in operators)
-        if all(operator.is_power for operator in operators) and not self.evidence.problem.unpenalized:
+        if (
+            all(operator.is_power for operator in operators)
+            and not self.evidence.problem.unpenalized
+        ):
             return breaks, highest
         breaks = np.union1d(breaks, np.linspace(start, end, 33))
         middles, widths = (breaks[1:] + breaks[:-1]) / 2, np.diff(breaks)

@@ -12,7 +12,7 @@ import numpy as np
 
 from lfda.samples import Array, Indices
 from lfda.solvers import filtering
-from lfda.solvers.chain import Chain
+from lfda.solvers.chain import FAINT, Chain
 from lfda.solvers.contract import Probe
 from lfda.solvers.recursions import accumulate, earlier, later, sandwich, unit_solve
 
@@ -28,15 +28,23 @@ class _Recording:
         count, m = len(chain.nodes), chain.m
         self.forward, self._inward = np.empty((count, m + 1, m + 1)), np.empty((count, m, m + 1))
         self._triangle, self._weights = np.empty((count, m, 2 * m)), np.empty((count, m + 1))
-        final = np.empty((m + 1, m))
-        chain.run(filtering.record, 1, lam[None], self.forward, self._inward, self._triangle, self._weights, final)
-        self.final_inverse = unit_solve(final[None, :m].copy(), np.eye(m)[None])[0]
-        self.final_weights, self.surprise = final[m], self._weights[:, m]
+        # After the last datum the filter's word is final. Walking back from there would cancel.
+        self._tail = int(np.flatnonzero(chain.weight > FAINT)[-1])
+        slots = np.maximum(np.arange(count) - self._tail, 0)[:, None]
+        final = np.empty((count - self._tail, m + 1, m))
+        steps = self.forward, self._inward, self._triangle, self._weights
+        chain.run(filtering.record, 1, lam[None], *steps, slots, final)
+        self._final_inverse = unit_solve(
+            final[:, :m].copy(), np.zeros_like(final[:, :m]) + np.eye(m)
+        )
+        self._final_weights, self.surprise = final[:, m:], self._weights[:, m]
         self.carry, self.intake = self.forward[:, :m, :m], self.forward[:, :m, m:]
 
     @cached_property
     def inverse(self) -> Array:
-        return np.asarray(unit_solve(self._triangle, np.zeros_like(self.chain.P) + np.eye(self.chain.m)))
+        return np.asarray(
+            unit_solve(self._triangle, np.zeros_like(self.chain.P) + np.eye(self.chain.m))
+        )
 
     @cached_property
     def K(self) -> Array:
@@ -52,7 +60,9 @@ class _Recording:
 
     def innovations(self, y: Array) -> Array:
         past = later(accumulate(self.carry, self.intake * y[:, None]))
-        return np.einsum("ij,ijk->ik", self.forward[:, -1, :-1], past) + self.forward[:, -1, -1:] * y
+        return (
+            np.einsum("ij,ijk->ik", self.forward[:, -1, :-1], past) + self.forward[:, -1, -1:] * y
+        )
 
     def pull_back(self, loads: Array, final: Array | float = 0) -> Array:
         """Weights on y of a sum of `loads` on each step's (r_(i−1), y_i), and `final` on the last r."""
@@ -62,14 +72,19 @@ class _Recording:
         return np.asarray(np.einsum("ij,ijk->ik", self.intake[..., 0], on_state) + loads[:, -1])
 
     def residual_weights(self, innovations: Array) -> Array:
-        return self.pull_back(self.forward[:, -1, :, None] * (self.surprise[:, None] * innovations)[:, None])
+        return self.pull_back(
+            self.forward[:, -1, :, None] * (self.surprise[:, None] * innovations)[:, None]
+        )
 
     def residual_diagonal(self) -> Array:
         seen, intake = self.forward[:, -1, :-1], self.intake[..., 0]
         gains = earlier(np.einsum("i,ij,ik->ijk", self.surprise, seen, seen))
         transposed = np.ascontiguousarray(self.carry.mT)
         future = sandwich(transposed, gains, transposed, backwards=True)
-        return np.asarray(np.einsum("ij,ijk,ik->i", intake, future, intake) + self.surprise * self.forward[:, -1, -1] ** 2)
+        return np.asarray(
+            np.einsum("ij,ijk,ik->i", intake, future, intake)
+            + self.surprise * self.forward[:, -1, -1] ** 2
+        )
 
     @cached_property
     def border(self) -> tuple[Array, Array]:
@@ -87,36 +102,49 @@ class _Recording:
     def state_covariance(self) -> Array:
         jolt = self.chain.C @ self.inverse / np.sqrt(self._weights[:, None, :-1])
         terms = earlier(jolt @ jolt.mT)
-        terms[-1] = self.final_inverse / self.final_weights @ self.final_inverse.T
-        return sandwich(self.G, terms, self.G, backwards=True)
+        terms[self._tail :] = self._final_inverse / self._final_weights @ self._final_inverse.mT
+        return self._walk_back(terms, self.G)
+
+    def _walk_back(self, terms: Array, right: Array) -> Array:
+        end = self._tail + 1
+        terms[:end] = sandwich(self.G[:end], terms[:end], right[:end], backwards=True)
+        return terms
 
     @cached_property
     def from_past(self) -> Array:
         """F in z_i = F_i r_i + b_i, where b_i depends only on later data."""
         terms = earlier(-self.chain.C @ self.inward[:, :, :-1])
-        terms[-1] = self.final_inverse
-        return sandwich(self.G, terms, self.carry.mT, backwards=True)
+        terms[self._tail :] = self._final_inverse
+        return self._walk_back(terms, self.carry.mT)
 
     def sampling_variance(self, steps: Indices, rows: Array, variances: Array) -> Array:
         m, scale = self.chain.m, variances[:, None, None]
         past = later(sandwich(self.carry, scale * self.intake * self.intake.mT, self.carry))[steps]
         leak = self.G @ (self.from_past @ self.intake) - self.chain.C @ self.inward[:, :, m:]
-        future = sandwich(self.G, earlier(scale * leak * leak.mT), self.G, backwards=True)[steps]
+        future = self._walk_back(earlier(scale * leak * leak.mT), self.G)[steps]
         on_u = rows[:, None, :m]
         on_z = rows[:, None, m:] + on_u @ self.K[steps]
-        direct = (on_u @ self.inward[steps] + on_z @ self.from_past[steps] @ self.forward[steps, :m])[:, 0]
-        return _quadratic(direct[:, :m], past) + direct[:, m] ** 2 * variances[steps] + _quadratic(on_z[:, 0], future)
+        direct = (
+            on_u @ self.inward[steps] + on_z @ self.from_past[steps] @ self.forward[steps, :m]
+        )[:, 0]
+        return (
+            _quadratic(direct[:, :m], past)
+            + direct[:, m] ** 2 * variances[steps]
+            + _quadratic(on_z[:, 0], future)
+        )
 
     def push_forward(self, loads: Array) -> tuple[Array, Array]:
         """Loads on each step's (u, z), as loads on each g and on the last r."""
         m = self.chain.m
         on_z = accumulate(self.G.mT, loads[:, m:] + self.K.mT @ loads[:, :m])
-        return loads[:, :m] - self.chain.C.mT @ later(on_z), self.final_inverse.T @ on_z[-1]
+        return loads[:, :m] - self.chain.C.mT @ later(on_z), self._final_inverse[-1].T @ on_z[-1]
 
     def covariance(self, loads: Array) -> Array:
         on_g, on_last = self.push_forward(loads)
-        root = (self.inverse.mT @ on_g / np.sqrt(self._weights[:, :-1, None])).reshape(-1, loads.shape[2])
-        return np.asarray(root.T @ root + on_last.T / self.final_weights @ on_last)
+        root = (self.inverse.mT @ on_g / np.sqrt(self._weights[:, :-1, None])).reshape(
+            -1, loads.shape[2]
+        )
+        return np.asarray(root.T @ root + on_last.T / self._final_weights[-1] @ on_last)
 
 
 def _quadratic(rows: Array, matrices: Array) -> Array:
@@ -148,7 +176,9 @@ class ExactSmoother:
         recording, chain = self._own, self.problem.chain
         if not chain.structure.noise_state:
             border = (recording.border[1] ** 2).sum(axis=1) if chain.border.size else 0
-            return (recording.residual_diagonal() - border)[chain.observed] / chain.weight[chain.observed]
+            return (recording.residual_diagonal() - border)[chain.observed] / chain.weight[
+                chain.observed
+            ]
         # The residual is the estimate of the noise state.
         own = (recording.from_past @ recording.intake)[:, -1, 0]
         if chain.border.size:
@@ -167,7 +197,7 @@ class ExactSmoother:
             chosen = probe.nu == nu
             steps[chosen], rows[chosen] = chain.design(t[chosen], int(nu))
             if free:
-                on_border[chosen, chain.closure :] = free.evaluate(probe.t[chosen], int(nu))
+                on_border[chosen, chain.ties :] = free.evaluate(probe.t[chosen], int(nu))
         if chain.border.size:
             on_border -= np.einsum("gj,gjq->gq", rows, recording.solved(chain.border)[steps])
             on_border = on_border @ recording.border[0]
@@ -184,8 +214,12 @@ class ExactSmoother:
         variance = recording.sampling_variance(steps, rows, variances)
         if on_border.size:
             weights = recording.border[1]
-            cross = np.einsum("gj,gjq->gq", rows, recording.solved(variances[:, None] * weights)[steps])
-            variance += ((2 * cross + on_border @ (weights.T * variances @ weights)) * on_border).sum(axis=1)
+            cross = np.einsum(
+                "gj,gjq->gq", rows, recording.solved(variances[:, None] * weights)[steps]
+            )
+            variance += (
+                (2 * cross + on_border @ (weights.T * variances @ weights)) * on_border
+            ).sum(axis=1)
         return variance
 
     def _loads(self, probe: Probe) -> tuple[_Recording, Array, Array]:
@@ -198,7 +232,9 @@ class ExactSmoother:
 
     def covariance(self, probe: Probe) -> Array:
         recording, loads, border = self._loads(probe)
-        return np.asarray((recording.covariance(loads) + border @ border.T) / recording.chain.typical_weight)
+        return np.asarray(
+            (recording.covariance(loads) + border @ border.T) / recording.chain.typical_weight
+        )
 
     def influence(self, probe: Probe) -> Array:
         recording, loads, border = self._loads(probe)

@@ -51,7 +51,9 @@ class _Rotation(NamedTuple):
         return source - self.lead * slot, self.keep * slot + self.take * source
 
 
-def _rotation(source: int, slot: int, lead: Any, weight: Any, held: Any, priced: bool) -> tuple[_Rotation, Any, Any]:
+def _rotation(
+    source: int, slot: int, lead: Any, weight: Any, held: Any, priced: bool
+) -> tuple[_Rotation, Any, Any]:
     """The rotation, and the new weights of the two rows."""
     pull = weight * lead
     total = held + pull * lead
@@ -78,7 +80,9 @@ class _Step:
         for slot in slots:
             if is_literal(row[slot], 0):
                 continue
-            turn, weight, self.weights[slot] = _rotation(source, slot, row[slot], weight, self.weights[slot], slot < self.m)
+            turn, weight, self.weights[slot] = _rotation(
+                source, slot, row[slot], weight, self.weights[slot], slot < self.m
+            )
             self.rotations.append(turn)
             for j in range(slot + 1, 2 * self.m):
                 row[j], self.rows[slot][j] = turn.apply(row[j], self.rows[slot][j])
@@ -99,7 +103,9 @@ class _Step:
         """Take one right-hand side through the step: the state's, the innovation, and u's."""
         sources, slots = [*past, observed], [0] * (2 * self.m)
         for turn in self.rotations:
-            sources[turn.source], slots[turn.slot] = turn.apply(sources[turn.source], slots[turn.slot])
+            sources[turn.source], slots[turn.slot] = turn.apply(
+                sources[turn.source], slots[turn.slot]
+            )
         return slots[self.m :], sources[self.m], slots[: self.m]
 
 
@@ -122,7 +128,9 @@ class _Filter:
 
     def triangle(self) -> list[list[Any]]:
         m = self.m
-        return [[self.upper[i, j].get() if j > i else int(i == j) for j in range(m)] for i in range(m)]
+        return [
+            [self.upper[i, j].get() if j > i else int(i == j) for j in range(m)] for i in range(m)
+        ]
 
     def _priced(self, i: Index) -> _Step:
         m, structure = self.m, self.structure
@@ -152,7 +160,9 @@ class _Filter:
             row = [int(j == 0 or self.block[j] != self.block[j - 1]) for j in range(m)]
             if self.structure.own_rows:
                 row = [self.steps.row.shared(i, j) for j in range(m)]
-            step.surprise = step.absorb(m, [0] * m + row, self.steps.weight.shared(i, 0), range(m, 2 * m))
+            step.surprise = step.absorb(
+                m, [0] * m + row, self.steps.weight.shared(i, 0), range(m, 2 * m)
+            )
             for (j, k), entry in self.upper.items():
                 entry.set(step.rows[m + j][m + k])
             for j, weight in enumerate(self.weights):
@@ -190,7 +200,12 @@ def score(code: Code, structure: Structure, *arrays: Memory) -> None:
     q, k = X.shape[1], curves.shape[1]
     with code.loop(0, lams.shape[0]) as job:
         state = _Filter(code, structure, _Steps(*arrays[:6]), lams[job, 0])
-        m, product, surprise, innovation = state.m, _Product(code), Carried(code, 0), Carried(code, 0)
+        m, product, surprise, innovation = (
+            state.m,
+            _Product(code),
+            Carried(code, 0),
+            Carried(code, 0),
+        )
         inverse_lam = 1 / state.lam
         with code.loop(0, q + k) as column:
             for j in range(m):
@@ -213,7 +228,9 @@ def score(code: Code, structure: Structure, *arrays: Memory) -> None:
             surprise.set(step.surprise)
             with code.loop(0, q) as column:
                 lead = innovate(step, column, X.shared(i, column), column)
-                turn, left, border[job, column, column] = _rotation(0, 0, lead, surprise.get(), border[job, column, column], False)
+                turn, left, border[job, column, column] = _rotation(
+                    0, 0, lead, surprise.get(), border[job, column, column], False
+                )
                 turns[column, 0], turns[column, 1], turns[column, 2] = turn[2:]
                 surprise.set(left)
             with code.loop(0, k) as curve:
@@ -241,7 +258,12 @@ def solve(code: Code, structure: Structure, *arrays: Memory) -> None:
         carried = [Carried(code, 0) for _ in range(m)]
         with state.sweep() as (i, step):
             future, _, sides = step.carry([entry.get() for entry in carried], Y[i, job])
-            kept = [(j, k) for j in range(m) for k in range(j + 1, 2 * m) if not is_literal(step.rows[j][k], 0)]
+            kept = [
+                (j, k)
+                for j in range(m)
+                for k in range(j + 1, 2 * m)
+                if not is_literal(step.rows[j][k], 0)
+            ]
             for place, (j, k) in enumerate(kept):
                 tape[i, place] = step.rows[j][k]
             for j in range(m):
@@ -275,9 +297,9 @@ def record(code: Code, structure: Structure, *arrays: Memory) -> None:
 
     `forward` takes (the past's right-hand side, y) to (the new one, the innovation), and `inward`
     takes it to u's right-hand side. `triangle` holds u's rows and `weights` their weights, then
-    the innovation's. `final` holds the last state's rows, then their weights.
+    the innovation's. `final[slots[i]]` holds the state's rows after step i, then their weights.
     """
-    lam, forward, inward, triangle, weights, final = arrays[6:]
+    lam, forward, inward, triangle, weights, slots, final = arrays[6:]
     state = _Filter(code, structure, _Steps(*arrays[:6]), lam[0, 0])
     m = state.m
     with state.sweep() as (i, step):
@@ -292,6 +314,6 @@ def record(code: Code, structure: Structure, *arrays: Memory) -> None:
                 triangle[i, j * 2 * m + k] = 1 if j == k else step.rows[j][k]
         for j, value in enumerate([*step.weights[:m], step.surprise]):
             weights[i, j] = value
-    for j, row in enumerate([*state.triangle(), [weight.get() for weight in state.weights]]):
-        for k, value in enumerate(row):
-            final[j, k] = value
+        for j, row in enumerate([*state.triangle(), step.weights[m:]]):
+            for k, value in enumerate(row):
+                final[slots.integer(i, 0), j, k] = value

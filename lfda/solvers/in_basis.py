@@ -20,8 +20,9 @@ from lfda.penalties.rows import gauss_rule, null_coefficients, penalty_rows
 from lfda.quadrature import repeated, within
 from lfda.samples import MAX_DENSE_POINTS, Array, Indices, fold
 from lfda.solvers.banded import Rows, Triangle, extent
-from lfda.solvers.contract import UNIDENTIFIED, Noise, Probe, Unpenalized, log_lams
-from lfda.solvers.scales import distinct_times, log_lam_range, whitening
+from lfda.solvers.contract import UNIDENTIFIED, Probe, Unpenalized, log_lams
+from lfda.solvers.noise import Noise
+from lfda.solvers.scales import distinct_times, log_lam_range
 
 _UNDETERMINED = 1e-10
 
@@ -42,7 +43,13 @@ class BasisProblem:
         unpenalized: Unpenalized | None = None,
         pins: Indices | None = None,
     ) -> None:
-        self.t, self.n, self.basis, self.period, self.unpenalized = t, len(t), basis, period, unpenalized
+        self.t, self.n, self.basis, self.period, self.unpenalized = (
+            t,
+            len(t),
+            basis,
+            period,
+            unpenalized,
+        )
         self.operator, self.noise = operator, noise
         null = null_coefficients(operator, basis) if pins is None else np.zeros((basis.size, 0))
         distinct = distinct_times(t, null.shape[1])
@@ -51,12 +58,18 @@ class BasisProblem:
         self.nullity = null.shape[1] + free.shape[1]
         self.border = self.expand.shape[1] - self.banded + free.shape[1]
         self.Phi = _beside(self.own_design(t, 0), free)
-        self.U = whitening(noise)
+        self.U = noise.whitening
         self.rule = gauss_rule(operator, basis)
-        self.penalized = penalty_rows(operator, basis, self.rule) @ self.expand[:, : self.banded + self.border - self.nullity]
+        self.penalized = (
+            penalty_rows(operator, basis, self.rule)
+            @ self.expand[:, : self.banded + self.border - self.nullity]
+        )
         self.penalized = _beside(self.penalized, np.zeros((len(self.rule[0]), self.nullity)))
         whitened = self.U @ self.Phi
-        self.width = max(extent(m[:, : self.banded].tocsr())[1].max(initial=1) for m in (whitened, self.penalized))
+        self.width = max(
+            extent(m[:, : self.banded].tocsr())[1].max(initial=1)
+            for m in (whitened, self.penalized)
+        )
         self.data = Rows.of(whitened, self.banded, self.width)
         self._penalty_rows = Rows.of(self.penalized, self.banded, self.width)
         self.E = Triangle.of(self._penalty_rows, self.banded, self.border)
@@ -80,7 +93,9 @@ class BasisProblem:
             low = max(low, 2 * np.log(np.quantile(self._seen[both] / rough[both], 0.1)) - 2)
         self.reach = min(low, high), high
         self._data_only = Triangle.of(self.data, self.banded, self.border)
-        self._determined = bool((np.abs(self._data_only.diagonal) > _UNDETERMINED * self._seen).all())
+        self._determined = bool(
+            (np.abs(self._data_only.diagonal) > _UNDETERMINED * self._seen).all()
+        )
         self.limits = self.reach[0] - (180 if self._determined else 40), high + 150
 
     def own_design(self, t: Array, nu: int) -> Any:
@@ -100,15 +115,16 @@ class BasisProblem:
         first, second = data.rows(), self.E.rows()
         dense = np.zeros((2, *first.dense.shape))
         dense[0], dense[1, :, : self.border] = first.dense, second.dense
-        rows = Rows(np.tile(first.start, 2), np.append(first.band, second.band, axis=0), dense.reshape(-1, dense.shape[2]))
+        rows = Rows(
+            np.tile(first.start, 2),
+            np.append(first.band, second.band, axis=0),
+            dense.reshape(-1, dense.shape[2]),
+        )
         scale = np.repeat([1, np.exp(log_lams(self, np.array(lam)) / 2)], len(first.start))
         return Triangle.of(rows, self.banded, self.border, scale)
 
     def at(self, lam: float) -> "BasisSmoother":
         return BasisSmoother(self, self.factor(lam, self._data_only))
-
-    def weigh(self, y: Any) -> Any:
-        return self.U.T @ (self.U @ y)
 
     def reweighted(self, weight: Callable[[Array], Array]) -> "BasisProblem":
         problem = copy.copy(self)
@@ -119,9 +135,14 @@ class BasisProblem:
     def check_identified(self, lam: float | None = None) -> None:
         if self.nullity:
             null = (self.U @ self.Phi[:, -self.nullity :]).toarray()
-            sizes = np.sqrt(self.noise.weights.sum()) * np.abs(self.design(np.linspace(*self.basis.domain, 37), 0)[:, -self.nullity :].toarray()).max(axis=0)
+            sizes = np.sqrt(self.noise.weights.sum()) * np.abs(
+                self.design(np.linspace(*self.basis.domain, 37), 0)[:, -self.nullity :].toarray()
+            ).max(axis=0)
             scaled = null / np.maximum(sizes, self._seen[-self.nullity :])
-            if self.n < self.nullity or not np.linalg.svd(scaled, compute_uv=False).min() > _UNDETERMINED:
+            if (
+                self.n < self.nullity
+                or not np.linalg.svd(scaled, compute_uv=False).min() > _UNDETERMINED
+            ):
                 raise DataError(UNIDENTIFIED)
         if lam == 0 and not self._determined and not self.unpenalized:
             edges = within(self.t, *self.basis.domain)
@@ -156,7 +177,9 @@ class BasisEvidence:
     def factor(self, lam: float, curves: Indices) -> Triangle:
         data, q = self.data, self.problem.border
         chosen = np.append(np.arange(q), q + curves)
-        return self.problem.factor(lam, Triangle(data.band, data.dense[:, chosen], data.leftover[curves]))
+        return self.problem.factor(
+            lam, Triangle(data.band, data.dense[:, chosen], data.leftover[curves])
+        )
 
     def scores(self, lams: Array, curves: Indices) -> tuple[Array, Array]:
         problem = self.problem
@@ -230,11 +253,11 @@ class BasisSmoother:
 
     @cached_property
     def weighted(self) -> Any:
-        return self.problem.weigh(self.problem.Phi).tocsr()
+        return (self.problem.U.T @ (self.problem.U @ self.problem.Phi)).tocsr()
 
     def residual_weights(self, y: Array) -> Array:
         fitted = self.problem.Phi @ self.spread(self.weighted.T @ y)
-        return np.asarray(self.problem.weigh(y - fitted))
+        return np.asarray(self.problem.noise.weigh(y - fitted))
 
     def slack(self) -> Array:
         return 1 - self.triangle.forms(self.problem.Phi, self.weighted)
@@ -245,7 +268,9 @@ class BasisSmoother:
 
     def sampling_variance(self, t: Array, nu: int, variances: Array) -> Array:
         if self.weighted.shape[1] > MAX_DENSE_POINTS:
-            raise DataError(f'kind="sampling" needs a basis of at most {MAX_DENSE_POINTS} functions')
+            raise DataError(
+                f'kind="sampling" needs a basis of at most {MAX_DENSE_POINTS} functions'
+            )
         middle = (self.weighted.T @ scipy.sparse.diags_array(variances) @ self.weighted).toarray()
         covariance, rows = self.spread(self.spread(middle).T), self.problem.design(t, nu)
         blocks = (rows[start : start + 2000] for start in range(0, len(t), 2000))
@@ -256,7 +281,9 @@ class BasisSmoother:
         for nu in np.unique(probe.nu):
             chosen = np.flatnonzero(probe.nu == nu)
             places = (np.arange(len(chosen)), probe.owner[chosen])
-            weights = scipy.sparse.csr_array((probe.weight[chosen], places), (len(chosen), probe.count))
+            weights = scipy.sparse.csr_array(
+                (probe.weight[chosen], places), (len(chosen), probe.count)
+            )
             loads += (self.problem.design(probe.t[chosen], int(nu)).T @ weights).toarray()
         return loads
 

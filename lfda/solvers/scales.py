@@ -1,15 +1,13 @@
-"""What both solvers need to know of an operator and of the noise before they start."""
+"""What both solvers need to know of an operator before they start."""
 
 import math
 from typing import Any
 
 import numpy as np
-import scipy
 
 from lfda.errors import DataError, OperatorError
 from lfda.operators.numeric import NumericOperator
 from lfda.samples import Array
-from lfda.solvers.contract import Noise
 
 _MAX_LOG_LAM = 600
 
@@ -39,10 +37,16 @@ def log_lam_range(
     log_density = math.log(weight * len(times) / span)
     if operator.is_power:
         leading = math.log(abs(operator.coefficients[-1]))  # type: ignore[index]
-        rough, gentle = (leading + operator.order * math.log(math.pi / width) for width in (gap, span))
+        rough, gentle = (
+            leading + operator.order * math.log(math.pi / width) for width in (gap, span)
+        )
     else:
         places = times[:1] if operator.constant is not None else times[:: len(times) // 8 + 1]
-        roots = operator.roots[None] if operator.constant is not None else np.linalg.eigvals(operator.companion(places))
+        roots = (
+            operator.roots[None]
+            if operator.constant is not None
+            else np.linalg.eigvals(operator.companion(places))
+        )
         leadings = np.log(np.abs(operator(places)[:, -1]))
         rough = (leadings + np.log(np.hypot(np.abs(roots), math.pi / gap)).sum(axis=1)).max()
         distances = np.abs(1j * roots.imag[:, :, None] - roots[:, None, :])
@@ -72,17 +76,9 @@ def periodic_nullity(operator: NumericOperator, start: float, period: float) -> 
     times = start + period * np.linspace(0.013, 0.987, 17)
     beta = operator(times)
     if (np.abs(operator(times + period) - beta) > 1e-8 * np.abs(beta).max(axis=0)).any():
-        raise OperatorError(f"with period={period:g} the operator's coefficients must have that period")
+        raise OperatorError(
+            f"with period={period:g} the operator's coefficients must have that period"
+        )
     scale = (period / (1 + period * operator.rates(times).max())) ** np.arange(operator.order)
     around = operator.flow(start, np.array([start + period]))[0] * scale[:, None] / scale
     return int((np.linalg.svd(around - np.eye(operator.order), compute_uv=False) < 1e-9).sum())
-
-
-def whitening(noise: Noise) -> Any:
-    """The sparse U with U'U = W."""
-    root = np.sqrt(noise.weights)
-    if noise.links is None:
-        return scipy.sparse.diags_array(root, format="csr")
-    stretch = 1 / np.sqrt(1 - noise.links**2)
-    below = -(noise.links * stretch)[1:] * root[:-1]
-    return scipy.sparse.diags_array([root * stretch, below], offsets=[0, -1], format="csr")

@@ -29,7 +29,7 @@ SHAPES = {
 
 _PARTS = 8
 """Each piece is cut in this many, which brings the coefficients 64 times nearer the curve."""
-_ROUNDING = 1e-12
+_ROUNDING = 5e-14
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,17 @@ class Hull:
 
     @property
     def points(self) -> Array:
-        return (self.breaks[:-1, None] + np.diff(self.breaks)[:, None] * _bernstein(self.degree)[0]).ravel()
+        return (
+            self.breaks[:-1, None] + np.diff(self.breaks)[:, None] * _bernstein(self.degree)[0]
+        ).ravel()
+
+    def blocks(self, curves: int) -> list["Hull"]:
+        """Stretches that are short enough to hold for this many curves at once."""
+        size = max(1, 100_000 // curves)
+        return [
+            Hull(self.breaks[j : j + size + 1], self.degree)
+            for j in range(0, len(self.breaks) - 1, size)
+        ]
 
     def __call__(self, values: Array) -> Array:
         pieces = values.reshape(len(self.breaks) - 1, self.degree + 1, -1)
@@ -52,8 +62,14 @@ class Hull:
         matrix = _bernstein(self.degree)[1]
         piece, which = divmod(index, len(matrix))
         cells = slice(*design.indptr[[piece * (self.degree + 1), (piece + 1) * (self.degree + 1)]])
-        counts = np.diff(design.indptr[piece * (self.degree + 1) : (piece + 1) * (self.degree + 1) + 1])
-        return np.bincount(design.indices[cells], np.repeat(matrix[which], counts) * design.data[cells], design.shape[1])
+        counts = np.diff(
+            design.indptr[piece * (self.degree + 1) : (piece + 1) * (self.degree + 1) + 1]
+        )
+        return np.bincount(
+            design.indices[cells],
+            np.repeat(matrix[which], counts) * design.data[cells],
+            design.shape[1],
+        )
 
 
 @lru_cache(maxsize=32)
@@ -63,7 +79,10 @@ def _bernstein(degree: int) -> tuple[Array, Array]:
     to_series = np.linalg.inv(chebyshev.chebvander(2 * nodes - 1, degree))
     binomials = [math.comb(degree, j) for j in k]
     shapes = binomials * nodes[:, None] ** k * (1 - nodes[:, None]) ** (degree - k)
-    parts = (chebyshev.chebvander(2 * (j + nodes) / _PARTS - 1, degree) @ to_series for j in range(_PARTS))
+    parts = (
+        chebyshev.chebvander(2 * (j + nodes) / _PARTS - 1, degree) @ to_series
+        for j in range(_PARTS)
+    )
     return nodes, np.concatenate([np.linalg.solve(shapes, part) for part in parts])
 
 
@@ -87,7 +106,13 @@ class ShapedSmoother(BasisSmoother):
 class Constraint:
     """sign·D^nu (x + offset) ≥ 0 over the pieces of a hull."""
 
-    def __init__(self, evidence: BasisEvidence, shape: str, hull: Hull, offset: Callable[[Array, int], Array] | None) -> None:
+    def __init__(
+        self,
+        evidence: BasisEvidence,
+        shape: str,
+        hull: Hull,
+        offset: Callable[[Array, int], Array] | None,
+    ) -> None:
         nu, sign = SHAPES[shape]
         problem, points = evidence.problem, hull.points
         self.evidence, self.hull, self.shape = evidence, hull, shape
@@ -116,9 +141,11 @@ class Constraint:
             normals = np.append(normals, triangle.solve(rows, transposed=True), axis=1)
             step, binding = _least_distance(normals, -start[chosen])
             unknowns = free + triangle.solve(step[:, None])
-        if not (self._margins(unknowns) > -1e4 * tolerance).all():
+        if not (self._margins(unknowns) > -1e5 * tolerance).all():
             raise DataError(f"no {self.shape} curve could be found in this basis at λ = {lam:.3g}")
-        return BasisSolution(problem, np.array([lam]), unknowns), ShapedSmoother(problem, triangle, _blocked(triangle, normals[:, binding]))
+        return BasisSolution(problem, np.array([lam]), unknowns), ShapedSmoother(
+            problem, triangle, _blocked(triangle, normals[:, binding])
+        )
 
     def _margins(self, unknowns: Array) -> Array:
         return self.hull(self.design @ unknowns + self.offset)[:, 0]
@@ -134,8 +161,12 @@ def _least_distance(normals: Array, needed: Array) -> tuple[Array, Any]:
     normals, needed = normals / lengths, needed / lengths
     scale = needed.max()
     system = np.append(normals, needed[None] / scale, axis=0)
-    weights, _ = scipy.optimize.nnls(system, np.eye(len(system))[-1], maxiter=50 * len(needed) + 100)
+    weights, _ = scipy.optimize.nnls(
+        system, np.eye(len(system))[-1], maxiter=50 * len(needed) + 100
+    )
     binding = weights > 0
     # Solving on the binding set meets the constraints more exactly than the dual's residual does.
-    step = scipy.linalg.lstsq(normals[:, binding].T, needed[binding], 1e-14, lapack_driver="gelsy", check_finite=False)[0]
+    step = scipy.linalg.lstsq(
+        normals[:, binding].T, needed[binding], 1e-14, lapack_driver="gelsy", check_finite=False
+    )[0]
     return step, binding

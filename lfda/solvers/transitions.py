@@ -26,7 +26,9 @@ _BLOCK = 50_000
 class Dynamics:
     """One operator's transitions, for gaps up to `widest` within the domain."""
 
-    def __init__(self, operator: NumericOperator, domain: tuple[float, float], unit: float, widest: float) -> None:
+    def __init__(
+        self, operator: NumericOperator, domain: tuple[float, float], unit: float, widest: float
+    ) -> None:
         self.operator, self.m = operator, operator.order
         if operator.constant is None:
             self.cells = _cells(operator, domain)
@@ -47,11 +49,23 @@ class Dynamics:
             self._widest = min(widest, self.longest) / self.unit
             self._series = self._fit_series(rate * self.unit * self._widest)
 
+    def dying(self, span: float) -> int:
+        """How many modes shrink by more than e⁵ over the span."""
+        if self.operator.is_power:
+            return 0
+        if self.operator.constant is not None:
+            return int((self.operator.roots.real * span < -5).sum())
+        cells = self.cells[:: len(self.cells) // 64 + 1]
+        roots = np.linalg.eigvals(self.operator.companion((cells[1:] + cells[:-1]) / 2))
+        return int((np.diff(cells) @ np.sort(roots.real) < -5).sum())
+
     def _fit_series(self, reach: float) -> Array:
         """With constant coefficients, drift and spread are smooth in the gap: fit them once."""
         if self.operator.is_power:
             return _power_series(self.m, float(np.sign(self.operator(np.zeros(()))[-1])))
-        nodes, to_chebyshev, to_powers = _chebyshev(max(2, math.ceil(37 / math.log(12 / max(reach, 1e-30)))))
+        nodes, to_chebyshev, to_powers = _chebyshev(
+            max(2, math.ceil(37 / math.log(12 / max(reach, 1e-30))))
+        )
         values = self._collocated(np.zeros(len(nodes)), self._widest * (nodes + 1) / 2, 8)
         return (to_powers @ (to_chebyshev @ values.reshape(len(nodes), -1)))[None]
 
@@ -64,12 +78,30 @@ class Dynamics:
         """P and C of short gaps."""
         P, C = np.empty((2, len(gaps), self.m, self.m))
         if self.operator.constant is not None:
-            run(_assemble, (self.m, 0), 1, gaps[:, None], np.array([[1 / self.unit, 2 / self._widest]]), self._series, P, C)
+            run(
+                _assemble,
+                (self.m, 0),
+                1,
+                gaps[:, None],
+                np.array([[1 / self.unit, 2 / self._widest]]),
+                self._series,
+                P,
+                C,
+            )
             return P, C
         for begin in range(0, len(gaps), _BLOCK):
             part = slice(begin, begin + _BLOCK)
             series = self._each_gap(starts[part], gaps[part])
-            run(_assemble, (self.m, 1), 1, gaps[part, None], np.array([[1 / self.unit, 0]]), series, P[part], C[part])
+            run(
+                _assemble,
+                (self.m, 1),
+                1,
+                gaps[part, None],
+                np.array([[1 / self.unit, 0]]),
+                series,
+                P[part],
+                C[part],
+            )
         return P, C
 
     def _each_gap(self, starts: Array, gaps: Array) -> Array:
@@ -109,7 +141,9 @@ class Dynamics:
         """Rows on the state in the user's units, as rows on the scaled state."""
         return rows / self.unit ** np.arange(self.m)
 
-    def inside(self, start: Array, t: Array, end: Array, C: Array, steps: Indices, nu: int) -> Array:
+    def inside(
+        self, start: Array, t: Array, end: Array, C: Array, steps: Indices, nu: int
+    ) -> Array:
         """Rows on (u, z_b) that give D^nu x at t, for short gaps from `start` to `end`."""
         m = self.m
         wanted = derivative_rows(self.operator, t if self.operator.constant is None else t[:1], nu)
@@ -137,7 +171,9 @@ def _chebyshev(count: int) -> tuple[Array, Array, Array]:
     """Nodes, and two maps to powers, highest first. Merged into one they would lose digits."""
     chebyshev = np.polynomial.chebyshev
     nodes = chebyshev.chebpts1(count)
-    powers = [np.pad(chebyshev.cheb2poly(np.eye(k + 1)[k]), (0, count - k - 1)) for k in range(count)]
+    powers = [
+        np.pad(chebyshev.cheb2poly(np.eye(k + 1)[k]), (0, count - k - 1)) for k in range(count)
+    ]
     return nodes, np.linalg.inv(chebyshev.chebvander(nodes, count - 1)), np.array(powers).T[::-1]
 
 
@@ -162,7 +198,9 @@ def _rule(m: int, count: int) -> tuple[Array, Array, Array, Array]:
 
 
 @jit
-def _collocate(beta: Array, gaps: Array, nodes: Array, roots: Array, to_nodes: Array, to_start: Array) -> Array:
+def _collocate(
+    beta: Array, gaps: Array, nodes: Array, roots: Array, to_nodes: Array, to_start: Array
+) -> Array:
     """Drift and spread: P[k] = Taylor's row + h^(m−k) drift[k], and C[k] = h^(m−k−½) spread[k].
 
     D^m x is a polynomial through the Gauss nodes, where M·D^m x + N·z_b equals Lx.
@@ -225,7 +263,15 @@ def _eliminate(system: Array) -> None:
                 system[i, j] -= system[i, k] * system[k, j]
 
 
-def _assemble(code: Code, structure: tuple[int, int], gaps: Memory, scales: Memory, series: Memory, P: Memory, C: Memory) -> None:
+def _assemble(
+    code: Code,
+    structure: tuple[int, int],
+    gaps: Memory,
+    scales: Memory,
+    series: Memory,
+    P: Memory,
+    C: Memory,
+) -> None:
     """P and C from polynomials for drift and spread, which the gaps share or have one each of."""
     m, own = structure
     with code.loop(0, gaps.shape[0]) as g:
@@ -242,11 +288,15 @@ def _assemble(code: Code, structure: tuple[int, int], gaps: Memory, scales: Memo
         for k, j in np.ndindex(m, m):
             taylor = powers[j - k] * ((-1) ** (j - k) / math.factorial(j - k)) if j >= k else 0
             P[g, k * m + j] = taylor + powers[m - k] * sums[k * m + j].get()
-            C[g, k * m + j] = powers[m - k - 1] * root * sums[(m + k) * m + j].get() if j >= k else 0
+            C[g, k * m + j] = (
+                powers[m - k - 1] * root * sums[(m + k) * m + j].get() if j >= k else 0
+            )
 
 
 @jit
-def _bridge(wanted: Array, before: Array, after: Array, spread: Array, C: Array, steps: Indices) -> Array:
+def _bridge(
+    wanted: Array, before: Array, after: Array, spread: Array, C: Array, steps: Indices
+) -> Array:
     """The costate at t is p = before'·C⁻ᵀu, and the state is after·z_b − spread·spread'·p."""
     m = C.shape[1]
     rows = np.zeros((len(steps), 2 * m))

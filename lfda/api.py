@@ -1,0 +1,105 @@
+"""The one entry point."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from lfda.bases.basis import Basis
+from lfda.chunked import is_chunked, smooth_chunks
+from lfda.errors import DataError
+from lfda.fit.result import Fit
+from lfda.learning.parameters import learn
+from lfda.operators.operator import D
+from lfda.smoothing.request import prepare
+from lfda.smoothing.run import run
+
+
+def smooth(
+    t: Any,
+    y: Any = None,
+    L: Any = D**2,
+    *,
+    lam: Any = "auto",
+    df: float | None = None,
+    folds: Any = None,
+    pooled: bool = False,
+    w: Any = None,
+    noise: str | None = None,
+    period: Any = None,
+    basis: Basis | None = None,
+    unpenalized: Any = None,
+    forcing: Any = None,
+    shape: str | None = None,
+    adaptive: bool = False,
+    bounds: Mapping[Any, tuple[float, float]] | None = None,
+    axis: int = 0,
+    group: Any = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Fit:
+    """Minimise (y − x(t))'W(y − x(t)) + λ∫(Lx)² dt, in the data's own units.
+
+    Parameters
+    ----------
+    t
+        Times in any order, with ties or not. Dates count in days. For pandas or xarray data it
+        may be left out, and for xarray it may name a coordinate.
+    y
+        One curve, or many with time along `axis`. NaN is a missing value. A DataArray backed by
+        Dask gives a lazy `ChunkedFit`.
+    L
+        An operator, its text, an ODE, or a whole number m for D^m. Free parameters are estimated.
+        A dict of named operators fits their sum, each term with its own λ.
+    lam
+        A number from 0 to inf (for a sum, a dict of them), "auto", "gcv", "reml" or "cv".
+        "auto" is REML, unless GCV finds a fit whose score is over four times lower.
+    df
+        Choose λ to give this many degrees of freedom instead.
+    folds
+        With "cv": None leaves one out. Otherwise a count of interleaved folds, a list of
+        (train, validation) indices, or a scikit-learn splitter.
+    pooled
+        All curves share one λ, and whatever else is estimated. Otherwise each curve gets what it
+        would get alone.
+    w
+        Inverse variances: a vector, an array shaped like y, or a full symmetric positive definite
+        matrix. A weight of 0 is a missing value.
+    noise
+        "ar1" for serially correlated errors, or "by_time" for a variance at each time, which is
+        estimated from many curves.
+    period
+        The curve is periodic, and t may span many periods. A number or a duration.
+    basis
+        Minimise within this basis, instead of over all functions.
+    unpenalized
+        Functions, a basis or columns of covariates, which are added free of penalty.
+    forcing
+        A function u(t), steps allowed, that makes the penalty ∫(Lx − u)²; or "mean", to shrink
+        many curves toward their mean.
+    shape
+        "increasing", "decreasing", "convex", "concave" or "nonnegative".
+    adaptive
+        Learn a smooth weight v(t) in ∫v(Lx)², so that the amount of smoothing varies with t.
+    bounds
+        The range in which to seek a free parameter, as in ``{"w": (0.3, 1)}``.
+    group
+        For a long table: the label of each row's curve. Each curve has its own times.
+    workers
+        Threads to spread curves over; all cores unless given. Results do not depend on it.
+    progress
+        Count off the work on standard error.
+
+    Examples
+    --------
+    >>> fit = smooth([0, 1, 2, 3], [1, 3, 5, 7], "D^2")
+    >>> round(float(fit(10)), 9), fit.df
+    (21.0, 2.0)
+    """
+    options = {name: value for name, value in locals().items() if name not in ("t", "y", "L")}
+    if is_chunked(t if y is None else y):
+        return smooth_chunks(smooth, t, y, L, options)  # type: ignore[return-value]
+    del options["bounds"]
+    request = prepare(t, y, L, **options)
+    if bounds and not request.parameters:
+        raise DataError("bounds= is for free parameters, and the operator has none")
+    return run(request, partial(learn, bounds=bounds) if request.parameters else None)

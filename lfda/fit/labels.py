@@ -1,0 +1,77 @@
+"""Results in the kind of object that the data came in. No optional library is imported."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lfda.samples import Array, Samples
+
+
+def library(data: Any) -> str:
+    return next(
+        (
+            base.__module__.partition(".")[0]
+            for base in type(data).__mro__
+            if base.__module__.startswith(("pandas", "xarray"))
+        ),
+        "",
+    )
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`source` is the caller's y if it has labels, and `names` are those of a long table's curves."""
+
+    samples: Samples
+    source: Any = None
+
+    @classmethod
+    def of(cls, samples: Samples, y: Any) -> "Labels":
+        return cls(samples, y.copy(deep=False) if library(y) else None)
+
+    @property
+    def names(self) -> list[Any]:
+        if self.samples.names is not None:
+            return list(self.samples.names)
+        if library(self.source) == "pandas":
+            return (
+                list(self.source.axes[1 - self.samples.axis])
+                if self.source.ndim == 2
+                else [self.source.name or 0]
+            )
+        if library(self.source) == "xarray" and self.source.ndim == 2:
+            return list(self.source[self.source.dims[1 - self.samples.axis]].values.tolist())
+        return list(range(self.samples.count))
+
+    def like_y(self, table: Array) -> Any:
+        values, source = self.samples.like_y(table), self.source
+        if library(source) == "xarray":
+            return source.copy(data=values)
+        if library(source) == "pandas":
+            rest = {"columns": source.columns} if source.ndim == 2 else {"name": source.name}
+            return type(source)(values, index=source.index, **rest)
+        return values
+
+    def per_curve(self, values: Array) -> Any:
+        shape, source, axis = self.samples.curve_shape, self.source, self.samples.axis
+        if not shape:
+            return values.item()
+        if library(source) == "pandas":
+            column = source if source.ndim == 1 else source.iloc[0]
+            return type(column)(
+                values, index=self.names if source.ndim == 1 else source.axes[1 - axis]
+            )
+        if library(source) == "xarray" and self.samples.names is None:
+            along = source.dims[axis]
+            template = source.drop_vars(
+                [name for name, c in source.coords.items() if along in c.dims]
+            ).isel({along: 0})
+            return template.copy(data=values.reshape(shape)).drop_attrs()
+        return values.reshape(shape)
+
+    def along(self, table: Array, shape: tuple[int, ...]) -> Any:
+        """Values at times of this shape, with those times on y's own axis, as scipy has them."""
+        values = table.reshape(shape + self.samples.curve_shape)
+        axis = self.samples.axis
+        return np.moveaxis(values, range(len(shape)), range(axis, axis + len(shape)))[()]

@@ -1,0 +1,1 @@
+"""Linear functionals, their limits, and the errors' covariance."""

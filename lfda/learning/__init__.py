@@ -1,0 +1,1 @@
+"""Learning operators from data, ranking them, and checking them."""

@@ -1,0 +1,178 @@
+"""Proposing operators from the data alone."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lfda.errors import DataError
+from lfda.fit.result import Fit
+from lfda.learning.estimates import Estimate, Surface
+from lfda.learning.likelihood import deviance
+from lfda.learning.proposals import Proposal, Proposer
+from lfda.learning.ranking import Candidate, Ranking, compare, fit_with
+from lfda.learning.spectrum import prominent_frequencies
+from lfda.learning.structures import CYCLE, Atom, Structure, StructureFamily
+from lfda.progress import counted
+from lfda.samples import Array
+from lfda.selection.descent import descend, refine
+from lfda.smoothing.request import Request, prepare
+from lfda.smoothing.tuning import Knobs
+
+_OPTIONS = ("w", "noise", "lam", "axis", "group", "workers", "pooled")
+_SCREENED, _REFINED, _SHOWN = 16, 3, 5
+_MUST_EXPLAIN = 0.7
+"""A structure must leave the penalized part less than this share of the plain fit's work."""
+
+
+def discover(t: Any, y: Any = None, *, progress: bool = False, **options: Any) -> Ranking:
+    """Propose operators for the data, and rank them beside the plain D^m as `compare` does.
+
+    Their null spaces are built from a polynomial trend, real rates, cycles, harmonics and damped
+    cycles. Each row's `description` says in words what it holds. Many curves share one operator.
+    """
+    for name in options.keys() - _OPTIONS:
+        raise DataError(f"discover takes {', '.join(_OPTIONS)} and progress, but not {name}")
+    request = prepare(t, y, 1, **{"pooled": True} | options)
+    distinct = min(len(np.unique(group.t)) for group in request.groups)
+    orders = {Structure(m).in_words(np.empty(0)): m for m in range(1, max(2, min(5, distinct - 1)))}
+    plain = compare(t, y, orders, **options)
+    if distinct < 8:
+        return plain
+    finder = _Finder(request, plain[0].score, float(np.mean(plain.best.df)))
+    found = finder.screened(progress)
+    rows = [
+        finder.candidate(one, rank < _REFINED and one.score < found[0].score + 10)
+        for rank, one in enumerate(counted(found, "Refining", progress))
+    ]
+    return Ranking([*plain, *rows])
+
+
+@dataclass(frozen=True)
+class _Found:
+    surface: Surface
+    structure: Structure
+    point: Array
+    score: float
+    lam: float
+    extra: float
+
+
+class _Finder:
+    def __init__(self, request: Request, plain_score: float, plain_df: float) -> None:
+        self.request, self.plain_score, self.plain_df = request, plain_score, plain_df
+        self.proposer = Proposer(request.groups)
+        self.knobs = Knobs.of(request, request.model, request.groups)
+
+    def screened(self, progress: bool) -> list[_Found]:
+        """The most promising structures, scored with λ free."""
+        met = [
+            p
+            for trend in counted(range(4), "Proposing", progress)
+            for p in self.proposer.search(trend)
+        ]
+        best: dict[tuple[int, tuple[Atom, ...]], Proposal] = {}
+        for proposal in sorted(
+            (p for p in met if p.structure.atoms and p.residuals), key=lambda p: p.score
+        ):
+            best.setdefault(
+                (proposal.structure.trend, tuple(sorted(proposal.structure.atoms))), proposal
+            )
+        simplest = [p for p in best.values() if len(p.structure.atoms) == 1]
+        chosen = {id(p): p for p in [*list(best.values())[:_SCREENED], *simplest]}.values()
+        scored = [self._scored(p.structure, p.values) for p in chosen] + list(
+            self._cycles_on_a_free_trend()
+        )
+        found: dict[Any, _Found] = {}
+        for one in sorted((one for one in scored if one), key=lambda one: one.score):
+            if len(found) < _SHOWN and self._explains(one):
+                found.setdefault((one.structure.trend, tuple(sorted(one.structure.atoms))), one)
+        return list(found.values())
+
+    def _cycles_on_a_free_trend(self) -> Iterator[_Found | None]:
+        """Least squares misses a cycle under a trend that no polynomial follows."""
+        frequencies = prominent_frequencies(self.request.groups, 4)
+        for trend in (1, 2):
+            base, values, lowest = Structure(trend), np.empty(0), math.inf
+            while True:
+                moves = [
+                    (base.with_atom(CYCLE), np.append(values, w))
+                    for w in frequencies
+                    if not np.any(np.abs(values - w) * self.proposer.sampling.span < 3)
+                ]
+                for j, atom in enumerate(base.atoms):
+                    richer = (
+                        *base.atoms[:j],
+                        Atom(atom.harmonics + 1, False),
+                        *base.atoms[j + 1 :],
+                    )
+                    moves.append((replace(base, atoms=richer), values))
+                tried = [one for move in moves if (one := self._scored(*move))]
+                best = min(tried, key=lambda one: one.score, default=None)
+                if best is None or best.score >= lowest:
+                    break
+                yield best
+                base, values, lowest = (
+                    best.structure,
+                    best.point[: len(best.structure.names)],
+                    best.score,
+                )
+
+    def _scored(self, structure: Structure, values: Array) -> _Found | None:
+        groups, ranges = self.request.groups, self.proposer.bounds(structure)
+        if structure.order > self.proposer.largest or not (ranges[:, 0] < ranges[:, 1]).all():
+            return None
+        bounds = np.array([*ranges, *([grid[0], grid[-1]] for grid in self.knobs.grids)])
+        surface = Surface(
+            StructureFamily(structure, self.request.model), self.knobs, groups, None, bounds
+        )
+        values, settings = np.clip(values, *ranges.T), self.knobs.start
+        if self.knobs.grids:
+            settings = descend(
+                lambda x: surface(np.append(values, x), True), self.knobs.grids, settings
+            )
+        point = np.append(values, settings)
+        if not math.isfinite(surface(point, rough=True)):
+            return None
+        found = deviance(surface.model(point), groups)
+        extra = self.proposer.charges(
+            [structure.order] * len(groups), len(values), int(structure.is_frequency.sum())
+        )
+        return _Found(surface, structure, point, found.value + extra, found.lam, extra)
+
+    def _explains(self, found: _Found) -> bool:
+        """An operator can beat D^m merely as a better description of an irregular curve."""
+        span = self.proposer.sampling.span
+        if any(
+            atom.damped and abs(a) * span < 0.2
+            for atom, _, a in found.structure.unpack(found.point)
+        ):
+            return False  # too slow to tell from no decay at all
+        case = found.surface.model(found.point).case(self.request.groups[0])
+        try:
+            case.problem.check_identified()
+        except DataError:
+            return False
+        left = case.df(np.array([found.lam]))[0] - found.structure.order
+        return bool(left <= _MUST_EXPLAIN * self.plain_df - 1 or left < 0.5)
+
+    def candidate(self, found: _Found, refined: bool) -> Candidate:
+        structure, point, value = found.structure, found.point, found.score - found.extra
+        steps = np.full(len(point), 0.5)
+        steps[: len(structure.names)] = 0.5 / self.proposer.sampling.span
+        if refined and (found.lam < math.inf or self.knobs.grids):
+            point, value = refine(found.surface, point, steps, found.surface.bounds, 5e-3)
+        estimate = Estimate(found.surface, point, value, steps)
+        return Candidate(
+            value + found.extra,
+            structure.in_words(point),
+            partial(_fit, self.request, structure, estimate),
+        )
+
+
+def _fit(request: Request, structure: Structure, estimate: Estimate) -> Fit:
+    description = replace(request.description, operators={"penalized": structure.operator()})
+    return fit_with(replace(request, description=description), estimate)

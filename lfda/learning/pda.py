@@ -1,0 +1,195 @@
+"""Principal differential analysis: the operator that comes nearest to annihilating the curves."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from lfda.bases.basis import Basis
+from lfda.errors import DataError
+from lfda.fit.parts import Part
+from lfda.fit.result import Fit
+from lfda.inference.limits import Errors, Uncertainty
+from lfda.operators.expressions import exact
+from lfda.operators.expressions import t as variable
+from lfda.operators.operator import Operator
+from lfda.quadrature import gauss_on, within
+from lfda.samples import Array, as_times
+from lfda.solvers.contract import Probe
+
+_ENOUGH_CURVES = 5
+
+
+@dataclass(frozen=True)
+class PDA:
+    """L = D^m + Σ β_j(t) D^j. `r2` is the share of ∫(D^m x)² that the lower derivatives explain."""
+
+    order: int
+    basis: Basis | None
+    coefficients: Array
+    """A row for each β_j: its coefficients in the basis, or its one value."""
+    covariance: Array
+    r2: float
+
+    def beta(self, t: Any = 0) -> Array:
+        """β_0 … β_(m−1) along a last axis."""
+        return _shapes(self.basis, as_times(t)) @ self.coefficients.T
+
+    def se(self, t: Any = 0) -> Array:
+        """The standard errors of `beta`: from the spread between curves if there are five or more,
+        and otherwise from the noise in the data. Neither allows for the bias of smoothing."""
+        shapes, size = _shapes(self.basis, as_times(t)), self.coefficients.shape[1]
+        blocks = np.einsum("jajb->jab", self.covariance.reshape(self.order, size, self.order, size))
+        return np.asarray(np.sqrt(np.einsum("...a,jab,...b->...j", shapes, blocks, shapes)))
+
+    @cached_property
+    def operator(self) -> Operator:
+        return Operator([*(_expression(self.basis, row) for row in self.coefficients), 1])
+
+    def __repr__(self) -> str:
+        if self.basis:
+            return f"PDA of order {self.order}, coefficients in {self.basis}; R² = {self.r2:.4f}"
+        terms = (
+            f"β{j} = {b:.6g} ± {e:.2g}"
+            for j, (b, e) in enumerate(zip(self.beta(), self.se(), strict=True))
+        )
+        return f"PDA of order {self.order}: {', '.join(terms)}; R² = {self.r2:.4f}"
+
+
+def _shapes(basis: Basis | None, t: Array) -> Array:
+    return np.ones((*t.shape, 1)) if basis is None else basis(t)
+
+
+def _expression(basis: Basis | None, coefficients: Array) -> sp.Expr:
+    if basis is None:
+        return exact(float(coefficients[0]))
+    if basis.degree is None:
+        (piece,) = basis.pieces()
+        return sp.Add(
+            *(exact(float(coefficients[j])) * function for j, function in piece.functions)
+        )
+    # Powers of t itself would cancel, so each piece is a series about its middle.
+    breaks, _ = basis.resolution()
+    middles = (breaks[1:] + breaks[:-1]) / 2
+    series = np.array(
+        [basis(middles, k) @ coefficients / math.factorial(k) for k in range(basis.degree + 1)]
+    )
+    pieces = [
+        (
+            sp.Add(*(exact(c) * (variable - exact(middle)) ** k for k, c in enumerate(terms))),
+            variable <= exact(end),
+        )
+        for terms, middle, end in zip(
+            series.T.tolist(), middles.tolist(), breaks[1:].tolist(), strict=True
+        )
+    ]
+    return sp.Piecewise(*pieces, (exact(float(basis(breaks[-1]) @ coefficients)), True))
+
+
+class _Regression:
+    """−D^m x on the lower derivatives times the basis, for one part's curves, at Gauss nodes."""
+
+    def __init__(self, part: Part, order: int, basis: Basis | None, period: float | None) -> None:
+        times = part.case.group.t
+        start, end = times[0], times[0] + period if period else times[-1]
+        if basis:
+            start, end = max(start, basis.domain[0]), min(end, basis.domain[1])
+            if start >= end:
+                raise DataError(
+                    f"the basis's domain {basis.domain} does not overlap a curve's times"
+                )
+        breaks, count = part.pieces(start, end)
+        own, degree = basis.resolution() if basis else (breaks, 0)
+        starts, offsets, self.weights = gauss_on(
+            within(np.append(breaks, own), start, end), 2 * count + degree
+        )
+        self.part, self.t = part, starts + offsets
+        self.shapes = _shapes(basis, self.t)
+        self.derivatives = np.array([part(self.t, nu) for nu in range(order + 1)])
+
+    def moments(self) -> Array:
+        """∫ D^j x D^k x φ_a φ_b summed over the curves, with φ = 1 for j = m."""
+        products = (
+            np.einsum("jgc,kgc->gjk", self.derivatives, self.derivatives)
+            * self.weights[:, None, None]
+        )
+        m, size = len(self.derivatives) - 1, self.shapes.shape[1]
+        shapes = [self.shapes] * m + [np.ones((len(self.t), 1))]
+        blocks = [
+            [shapes[j].T @ (products[:, j, k, None] * shapes[k]) for k in range(m + 1)]
+            for j in range(m + 1)
+        ]
+        return np.block(blocks).reshape(m * size + 1, -1)
+
+    def images(self, coefficients: Array) -> tuple[Array, Array]:
+        """β_0 … β_m at the nodes, and Lx."""
+        betas = np.append(coefficients @ self.shapes.T, np.ones((1, len(self.t))), axis=0)
+        return betas, np.einsum("jg,jgc->gc", betas, self.derivatives)
+
+    def scores(self, coefficients: Array) -> Array:
+        """Each curve's share of the normal equations."""
+        weighted = self.weights[:, None] * self.images(coefficients)[1]
+        return np.concatenate(
+            [self.shapes.T @ (lower * weighted) for lower in self.derivatives[:-1]]
+        )
+
+    def noise_covariance(self, coefficients: Array) -> Array:
+        """Of the normal equations, to first order in the errors of the data."""
+        (betas, images), part, m = self.images(coefficients), self.part, len(coefficients)
+        total = np.zeros((coefficients.size,) * 2)
+        for curve, lam in enumerate(part.lams):
+            loads = (
+                np.einsum("ng,jg->njg", betas, self.derivatives[:-1, :, curve])
+                + np.eye(m + 1, m)[:, :, None] * images[:, curve]
+            )
+            loads = (loads[:, :, None] * self.weights * self.shapes.T).reshape(
+                m + 1, coefficients.size, -1
+            )
+            nu, owner, node = np.nonzero(loads)
+            probe = Probe(self.t[node], nu, loads[nu, owner, node], owner, coefficients.size)
+            errors = Errors("sampling", 0.95, None)
+            total += (
+                Uncertainty(part.case.problem, lam, part.smoother(lam), errors).covariance(probe)
+                * part.sigma[curve] ** 2
+            )
+        return total
+
+
+def pda(fit: Fit, order: int = 2, basis: Basis | None = None) -> PDA:
+    """The monic operator of this order that minimises Σ ∫(Lx)² over the fitted curves.
+
+    Its coefficients are constants, or functions in `basis`. The curves should be smoothed with an
+    operator of order at least `order` + 2, so that their derivatives are reliable.
+    """
+    if not isinstance(fit, Fit) or not (basis is None or isinstance(basis, Basis)):
+        raise DataError("pda takes the result of smooth and, for varying coefficients, a basis")
+    if not (isinstance(order, Integral) and 1 <= order <= 12):
+        raise DataError(f"order must be a whole number from 1 to 12, not {order!r}")
+    parts = fit.parts
+    regressions = [_Regression(part, order, basis, fit.period) for part in parts]
+    moments = np.sum([regression.moments() for regression in regressions], axis=0)
+    scale = np.sqrt(np.diag(moments))
+    balanced = moments / np.outer(scale, scale) if scale.all() else 0 * moments
+    if not np.linalg.eigvalsh(balanced[:-1, :-1]).min() > 1e-13:
+        raise DataError(
+            f"these curves do not determine an operator of order {order}: their derivatives are "
+            "zero or dependent. Lower the order, use a smaller basis, or smooth with a higher order"
+        )
+    inverse = np.linalg.inv(balanced[:-1, :-1]) / np.outer(scale[:-1], scale[:-1])
+    coefficients = -(inverse @ moments[:-1, -1]).reshape(order, -1)
+    count = sum(len(part.lams) for part in parts)
+    if count >= _ENOUGH_CURVES:
+        scores = np.concatenate(
+            [regression.scores(coefficients) for regression in regressions], axis=1
+        )
+        spread = scores @ scores.T * count / (count - 1)
+    else:
+        spread = np.sum(
+            [regression.noise_covariance(coefficients) for regression in regressions], axis=0
+        )
+    r2 = -coefficients.ravel() @ moments[:-1, -1] / moments[-1, -1]
+    return PDA(int(order), basis, coefficients, inverse @ spread @ inverse, float(r2))

@@ -1,0 +1,66 @@
+"""The criterion along one parameter."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lfda.errors import DataError
+from lfda.learning.parameters import Bounds, learn
+from lfda.learning.spectrum import Sampling
+from lfda.progress import counted
+from lfda.samples import Array, as_numbers
+from lfda.smoothing.request import prepare
+from lfda.smoothing.run import settled
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`criterion` is −2 ln likelihood above its minimum, with all else at its best for each of
+    `values`. The 95% `interval` is where it stays below `threshold`."""
+
+    name: str
+    values: Array
+    criterion: Array
+    estimate: float
+    interval: tuple[float, float]
+    threshold: float
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return f"Profile of {self.name}: {self.estimate:.6g}, 95% limits {low:.6g} to {high:.6g}"
+
+
+def profile(
+    t: Any, y: Any, L: Any, name: Any, values: Any = None, *, bounds: Bounds = None, **options: Any
+) -> Profile:
+    """The profile likelihood of a parameter that all curves share. It takes `smooth`'s options."""
+    request = settled(prepare(t, y, L, **options), learn)
+    names = [symbol.name for symbol in request.parameters]
+    if str(name) not in names:
+        raise DataError(
+            f"{name} is not a free parameter; the model has {', '.join(names) or 'none'}"
+        )
+    _, estimate = learn(request, request.groups, bounds)
+    axis, interval = names.index(str(name)), estimate.intervals[str(name)]
+    best = estimate.point[axis]
+    if values is None:
+        reach = 4 * np.abs(np.subtract(interval, best))
+        reach = np.where(
+            np.isfinite(reach), reach, max(2 * abs(best), 1 / Sampling.of(request.groups).span)
+        )
+        ends = np.clip(best + np.array([-1, 1]) * reach, *estimate.surface.bounds[axis])
+        values = np.union1d(
+            np.linspace(*ends, 82 if len(estimate.point) == 1 else 32)[1:-1], [best]
+        )
+    grid = np.array(as_numbers(values, "values"), ndmin=1)
+    criterion = np.empty(len(grid))
+    starts = {False: estimate.point, True: estimate.point}
+    for j in counted(np.argsort(np.abs(grid - best)).tolist(), "Profiling", request.progress):
+        side = bool(grid[j] > best)
+        starts[side], criterion[j] = estimate.surface.profiled(
+            axis, grid[j], starts[side], estimate.steps
+        )
+    return Profile(
+        str(name), grid, criterion - estimate.value, float(best), interval, estimate.threshold
+    )

@@ -1,0 +1,81 @@
+"""Frequencies that stand out in data at even or uneven times."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lfda.operators.numeric import NumericOperator
+from lfda.samples import Array, Group
+from lfda.smoothing.model import Model
+from lfda.solvers.chain import Term
+
+_MAX_BINS = 2**19
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The range of the times, and their typical gap."""
+
+    start: float
+    span: float
+    gap: float
+
+    @classmethod
+    def of(cls, groups: Sequence[Group]) -> "Sampling":
+        start, end = min(group.t[0] for group in groups), max(group.t[-1] for group in groups)
+        gaps = np.concatenate([np.diff(group.t) for group in groups])
+        gap = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
+        return cls(float(start), float(end - start) or 1.0, max(gap, (end - start) * 4 / _MAX_BINS))
+
+    @property
+    def nyquist(self) -> float:
+        return math.pi / self.gap
+
+    def periodogram(self, series: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
+        """Angular frequencies, and the power summed over every (t, columns) with equal shares."""
+        width = self.gap / 4
+        size = 2 ** math.ceil(math.log2(6 * (self.span / width + 1)))
+        power = np.zeros(size // 8 + 1)
+        for t, columns in series:
+            bins = np.rint((t - self.start) / width).astype(np.intp)
+            for column in columns.T[:: len(columns.T) // 50 + 1]:
+                transform = np.fft.rfft(np.bincount(bins, column, size))[: len(power)]
+                power += np.abs(transform) ** 2 / (column @ column + 1e-300)
+        return np.linspace(0, self.nyquist, len(power)), power
+
+
+def peaks(frequencies: Array, power: Array, count: int) -> list[float]:
+    tops = np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:])) + 1
+    tops = tops[np.argsort(-power[tops])[:count]]
+    before, here, after = power[tops - 1], power[tops], power[tops + 1]
+    shift = (before - after) / (2 * (before + after - 2 * here))
+    return list(frequencies[tops] + shift * frequencies[1])
+
+
+def prominent_frequencies(groups: Sequence[Group], count: int) -> list[float]:
+    """The highest peaks, once trends of several stiffnesses are taken out."""
+    sampling, found = Sampling.of(groups), []
+    groups = [group for group in groups[:50] if len(np.unique(group.t)) > 2]
+    line = Model((Term(NumericOperator(np.array([0.0, 0, 1]))),), np.empty(0))
+    cases = [line.case(group.only(np.arange(min(50, len(group.curves))))) for group in groups]
+    cutoffs = [
+        0,
+        8 * math.pi / sampling.span,
+        math.sqrt(8 * math.pi / sampling.span * sampling.nyquist),
+    ]
+    for cutoff, share in zip(cutoffs, (count, count, count // 2), strict=True):
+        series = []
+        for case in cases:
+            lam = case.group.point_weights.sum() / sampling.span / cutoff**4 if cutoff else np.inf
+            trend = case.evidence.solve(np.full(case.y.shape[1], lam)).fitted
+            series.append(
+                (case.group.t, (case.y - trend) * np.sqrt(case.group.point_weights)[:, None])
+            )
+        found += list(enumerate(peaks(*sampling.periodogram(series), share)))
+    distinct: list[float] = []
+    for _, frequency in sorted(found):
+        if all(abs(frequency - other) * sampling.span > 1 for other in distinct):
+            distinct.append(frequency)
+    return distinct

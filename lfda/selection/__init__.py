@@ -1,0 +1,1 @@
+"""Criteria and the search for λ, as functions of the solvers' contract."""

@@ -1,0 +1,1 @@
+"""Simulated curves, and studies of how well they are recovered."""

@@ -1,0 +1,89 @@
+"""How well do some ways of smoothing recover known curves?"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from lfda.api import smooth
+from lfda.errors import DataError
+from lfda.fit.result import Fit
+from lfda.operators.numeric import Functions
+from lfda.operators.parsing import as_function
+from lfda.samples import Array, as_numbers, as_times
+
+
+@dataclass(frozen=True)
+class Study:
+    """For each method by name, arrays along `t`. RMSE² = bias² + se²."""
+
+    t: Array
+    nu: int
+    bias: dict[str, Array]
+    se: dict[str, Array]
+    rmse: dict[str, Array]
+    coverage: dict[str, Array]
+
+    def __repr__(self) -> str:
+        width = max(map(len, ["method", *self.rmse]))
+        lines = [f"{'method':<{width}}  {'bias':>9}  {'se':>9}  {'RMSE':>9}  coverage"]
+        for name in self.rmse:
+            sizes = (
+                np.sqrt(np.mean(table[name] ** 2)) for table in (self.bias, self.se, self.rmse)
+            )
+            lines.append(
+                f"{name:<{width}}  {'  '.join(f'{size:9.4g}' for size in sizes)}  {self.coverage[name].mean():8.3f}"
+            )
+        return "\n".join(lines)
+
+
+def study(
+    truth: Any,
+    t: Any,
+    methods: Mapping[str, Mapping[str, Any] | Callable[[Array, Array], Fit]],
+    *,
+    sd: Any = None,
+    y: Any = None,
+    nu: int = 0,
+    at: Any = None,
+    samples: int = 200,
+    level: float = 0.95,
+    kind: str = "posterior",
+    rng: Any = None,
+) -> Study:
+    """Bias, standard error, RMSE and coverage of derivative `nu`, at the times `at` or else `t`.
+
+    Parameters
+    ----------
+    truth
+        A function of t in sympy or text, or ``truth(t, nu)`` with a column for each true curve.
+    methods
+        By name: the keyword arguments of `smooth`, or a function of (t, y) that returns a fit.
+    sd, y
+        The standard deviation of normal errors to simulate; or the noisy curves themselves.
+    samples
+        How many noisy copies to draw of a single true curve.
+    """
+    if (sd is None) == (y is None):
+        raise DataError("give either sd, to simulate errors, or the noisy curves y")
+    function = Functions((as_function(truth),)) if isinstance(truth, (str, sp.Basic)) else truth
+    times = as_times(t)
+    grid = times if at is None else as_times(at)
+    target = np.reshape(function(grid, nu), (len(grid), -1))
+    if y is None:
+        clean = np.reshape(function(times, 0), (len(times), -1))
+        shape = len(times), samples if clean.shape[1] == 1 else clean.shape[1]
+        y = clean + as_numbers(sd, "sd").reshape(-1, 1) * np.random.default_rng(
+            rng
+        ).standard_normal(shape)
+    result = Study(grid, nu, {}, {}, {}, {})
+    for name, method in methods.items():
+        fit = smooth(times, y, **method) if isinstance(method, Mapping) else method(times, y)
+        band = fit.band(grid, nu, level, kind)
+        errors = band.estimate - target
+        result.bias[name], result.se[name] = errors.mean(axis=1), errors.std(axis=1)
+        result.rmse[name] = np.sqrt((errors**2).mean(axis=1))
+        result.coverage[name] = ((band.lower <= target) & (target <= band.upper)).mean(axis=1)
+    return result

@@ -1,0 +1,1 @@
+"""From the user's options to a fit. Each option is a small change to the problem."""

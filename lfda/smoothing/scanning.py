@@ -1,0 +1,90 @@
+"""The criteria along λ."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lfda.errors import DataError
+from lfda.samples import Array, as_numbers
+from lfda.selection.criteria import Case, exact_terms
+from lfda.smoothing.request import prepare
+from lfda.smoothing.run import checked_case, settled
+from lfda.smoothing.tuning import tune
+
+
+class Scan:
+    """Arrays with a row for each λ and, for many curves that are not pooled, a column for each.
+
+    `reml` is −2 ln of the likelihood of orthonormal contrasts: like the others, lower is better.
+    Pooled criteria are sums over the curves, and pooled `df` is their mean.
+    """
+
+    def __init__(self, cases: list[Case], lams: Array, curve_shape: tuple[int, ...] | None) -> None:
+        self.lam, self._cases, self._curve_shape = lams, cases, curve_shape
+        terms = {id(case): _terms(case, lams) for case in cases}
+        self.df, self.sse, self.gcv, self.reml = (
+            self._collect(lambda case, j=j: terms[id(case)][j]) for j in range(4)
+        )  # type: ignore[misc]
+        if curve_shape is None:
+            self.df /= sum(case.y.shape[1] for case in cases)
+
+    @cached_property
+    def cv(self) -> Array:
+        return self._collect(lambda case: case.cv(self.lam, np.arange(case.y.shape[1])))
+
+    def _collect(self, values: Callable[[Case], Array]) -> Array:
+        table = np.concatenate([values(case) for case in self._cases])
+        if self._curve_shape is None:
+            return np.asarray(table.sum(axis=0))
+        order = np.argsort(np.concatenate([case.group.curves for case in self._cases]))
+        return table[order].T.reshape(len(self.lam), *self._curve_shape)
+
+    def __repr__(self) -> str:
+        return (
+            f"Scan({len(self.lam)} values of λ from {self.lam.min():.3g} to {self.lam.max():.3g})"
+        )
+
+
+def _terms(case: Case, lams: Array) -> tuple[Array, Array, Array, Array]:
+    df, sse, reml = exact_terms(case, lams)
+    spare = case.problem.n - df
+    for j in np.flatnonzero(spare < 0.05):  # differences have lost their digits here
+        residuals, slack = case.residuals(lams[j], np.arange(len(sse)))
+        sse[:, j], spare[j] = (
+            (residuals * case.problem.noise.weigh(residuals)).sum(axis=0),
+            slack.sum(),
+        )
+    return (
+        df * np.ones_like(sse),
+        sse,
+        case.problem.n * sse / np.where(spare > 0, spare, np.nan) ** 2,
+        reml,
+    )
+
+
+def scan(t: Any, y: Any = None, L: Any = 2, lams: Any = None, **options: Any) -> Scan:
+    """df, SSE, GCV, cross-validation and REML at each λ; by default at 81 that span its range.
+
+    It takes the options of `smooth` that do not choose λ.
+    """
+    for name in {"lam", "df", "shape", "adaptive", "bounds"} & {
+        name for name, value in options.items() if value
+    }:
+        raise DataError(f"scan cannot take {name}=; it runs along λ for one linear smoother")
+    request = prepare(t, y, L, **options)
+    if request.parameters or len(request.model.terms) > 1:
+        raise DataError("scan takes one operator with no free parameters; see profile for those")
+    request = settled(request)
+    model = tune(request, request.model, request.groups)
+    cases = [checked_case(request, model, group) for group in request.groups]
+    if lams is None:
+        reach = np.array([case.problem.reach for case in cases])
+        lams = np.exp(np.linspace(reach.min() - 4, reach.max() + 4, 81))
+    values = np.array(as_numbers(lams, "lams"), ndmin=1)
+    if values.ndim != 1 or values.size == 0 or not (values >= 0).all():
+        raise DataError("lams must be a list of numbers from 0 to inf")
+    return Scan(
+        cases, values, None if request.description.pooled else request.labels.samples.curve_shape
+    )
