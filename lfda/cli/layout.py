@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from lfda.cli.cells import clean_label, is_missing, is_text, looks_like_value
+from lfda.cli.cells import clean_label, is_missing, is_text, looks_like_number, looks_like_value
+from lfda.cli.numbers import decimal_mark_shown
 from lfda.cli.rows import SAMPLE_ROWS, Row, Rows
 from lfda.errors import DataError
 
@@ -67,6 +68,18 @@ def describe_lines(lines: Sequence[int]) -> str:
 def name_key(name: str) -> str:
     """What is left of a name when case, spaces and underscores do not count."""
     return "".join(clean_label(name).casefold().replace("_", " ").split())
+
+
+def spread_sample(cells: Sequence[str]) -> Sequence[str]:
+    return cells[:: max(len(cells) // SAMPLE_ROWS, 1)]
+
+
+def mostly_numbers(cells: Sequence[str]) -> bool:
+    # The dots of 31.03.2020 are not thousands separators.
+    return len(cells) <= 2 * sum(
+        looks_like_number(cell) and (cell.count(".") < 2 or bool(decimal_mark_shown([cell])))
+        for cell in cells
+    )
 
 
 def _excerpt(rows: Rows, indices: set[int]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Literal
@@ -10,11 +11,19 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from lfda.cli.cells import CellError, clean_label, is_missing, looks_like_number, looks_like_value
+from lfda.cli.cells import CellError, clean_label, is_missing, looks_like_value
 from lfda.cli.dates import DateOrder, numbers_spell_dates, parse_dates
-from lfda.cli.layout import Column, describe_lines, find_columns, name_key
+from lfda.cli.layout import (
+    Column,
+    describe_lines,
+    find_columns,
+    mostly_numbers,
+    name_key,
+    spread_sample,
+)
 from lfda.cli.numbers import decimal_mark_shown, parse_numbers
-from lfda.cli.rows import SAMPLE_ROWS, read_rows
+from lfda.cli.rows import read_rows
+from lfda.cli.time_column import check_default_time
 from lfda.errors import DataError
 
 Times = NDArray[np.float64] | NDArray[np.datetime64]
@@ -37,7 +46,26 @@ class Table:
     weights: NDArray[np.float64] | None
     group_name: str | None
     groups: tuple[str, ...] | None
+    covariate_names: tuple[str, ...]
+    covariates: NDArray[np.float64] | None
     notes: tuple[str, ...]
+
+    @property
+    def dated(self) -> bool:
+        return self.time.dtype.kind == "M"
+
+    @cached_property
+    def group_labels(self) -> list[str]:
+        """Each group once, in the order in which they first appear."""
+        return list(dict.fromkeys(self.groups or ()))
+
+    @cached_property
+    def group_numbers(self) -> NDArray[np.intp]:
+        """Each row's place among `group_labels`; 0 if there are no groups."""
+        if self.groups is None:
+            return np.zeros(len(self.time), np.intp)
+        numbers = {label: number for number, label in enumerate(self.group_labels)}
+        return np.array([numbers[label] for label in self.groups], np.intp)
 
 
 def read_table(
@@ -47,6 +75,7 @@ def read_table(
     values: Sequence[str] = (),
     weights: str | None = None,
     group: str | None = None,
+    covariates: Sequence[str] = (),
     header: int | None = None,
     delimiter: str | None = None,
     decimal: Literal[".", ","] | None = None,
@@ -64,16 +93,19 @@ def read_table(
     """
     notes: list[str] = []
     rows = read_rows(source, encoding=encoding, delimiter=delimiter, sheet=sheet, notes=notes)
-    wanted = [name for name in (time, *values, weights, group) if name is not None]
+    wanted = [name for name in (time, *values, weights, group, *covariates) if name is not None]
     columns = _drop_empty_rows(find_columns(rows, header, wanted, notes), notes)
 
     group_column = None if group is None else _find(columns, group, "--group")
     weight_column = None if weights is None else _find(columns, weights, "--weights")
     curves = [_find(columns, name, "--value") for name in values]
-    chosen = [column for column in (group_column, weight_column, *curves) if column]
+    regressors = [_find(columns, name, "--covariate") for name in covariates]
+    chosen = [column for column in (group_column, weight_column, *curves, *regressors) if column]
     others = [column for column in columns if column not in chosen]
     time_column = _first_column(others) if time is None else _find(columns, time, "--time")
     _refuse_double_use([time_column, *chosen])
+    if time is None:
+        check_default_time(time_column, others[1:], notes)
     curves = curves or _numeric_columns([c for c in others if c is not time_column], notes)
     if not curves:
         raise DataError(
@@ -81,7 +113,7 @@ def read_table(
             + " Check --time, --delimiter and --header."
         )
 
-    numeric = [time_column, *curves, *([weight_column] if weight_column else [])]
+    numeric = [time_column, *curves, *regressors, *([weight_column] if weight_column else [])]
     marks = _decimal_marks(numeric, decimal, rows.delimiter)
     time_text = tuple(map(str.strip, time_column.cells))
     with _locating_errors(time_column):
@@ -98,6 +130,12 @@ def read_table(
         ),
         group_name=group_column.name if group_column else None,
         groups=_groups(group_column, notes) if group_column else None,
+        covariate_names=tuple(column.name for column in regressors),
+        covariates=(
+            np.column_stack([_covariate(column, marks[column.name]) for column in regressors])
+            if regressors
+            else None
+        ),
         notes=tuple(notes),
     )
 
@@ -167,7 +205,8 @@ def _refuse_double_use(columns: list[Column]) -> None:
     for name in names:
         if names.count(name) > 1:
             raise DataError(
-                f"Column {name!r} is given twice among --time, --value, --weights and --group."
+                f"Column {name!r} is given twice among --time, --value, --weights, --group "
+                "and --covariate."
             )
 
 
@@ -175,31 +214,22 @@ def _numeric_columns(columns: list[Column], notes: list[str]) -> list[Column]:
     """Columns that are mostly numbers, so that a slip in one is reported and not skipped."""
     numeric = []
     for column in columns:
-        present = [cell for cell in _spread_sample(column.cells) if not is_missing(cell)]
+        present = [cell for cell in spread_sample(column.cells) if not is_missing(cell)]
         present = present or [cell for cell in column.cells if not is_missing(cell)]
         if not present:
             notes.append(f"Skipped column {column.name!r}: it is empty.")
         elif _holds_row_numbers(column):
             notes.append("Skipped the first column: it only counts the rows.")
-        elif _mostly_numbers(present):
+        elif mostly_numbers(present):
             numeric.append(column)
         else:
-            example = next(cell for cell in present if not _mostly_numbers([cell]))
-            kind = "dates (--time can use them)" if looks_like_value(example) else "text"
-            notes.append(f"Skipped column {column.name!r}: it holds {kind}, like {example[:40]!r}.")
+            example = next(cell for cell in present if not mostly_numbers([cell]))
+            kind, flag = ("dates", "--time") if looks_like_value(example) else ("text", "--group")
+            notes.append(
+                f"Skipped column {column.name!r}: it holds {kind}, like {example[:40]!r}. "
+                f"{flag} can use it."
+            )
     return numeric
-
-
-def _spread_sample(cells: Sequence[str]) -> Sequence[str]:
-    return cells[:: max(len(cells) // SAMPLE_ROWS, 1)]
-
-
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    # The dots of 31.03.2020 are not thousands separators.
-    return len(cells) <= 2 * sum(
-        looks_like_number(cell) and (cell.count(".") < 2 or bool(decimal_mark_shown([cell])))
-        for cell in cells
-    )
 
 
 def _decimal_marks(
@@ -227,7 +257,7 @@ def _parse_times(
     missing = "is not a time. Fill it in, or check --time and --header."
     if dates != "none" and numbers_spell_dates(cells):
         notes.append(f"Read times like {cells[0]} as dates; --dates none keeps them as numbers.")
-    elif dates == "none" or _mostly_numbers(_spread_sample(cells)):
+    elif dates == "none" or mostly_numbers(spread_sample(cells)):
         times = parse_numbers(cells, decimal)
         if np.isnan(times).any():
             raise CellError(int(np.isnan(times).argmax()), missing)
@@ -243,6 +273,14 @@ def _parse_times(
 def _numbers(column: Column, decimal: str | None) -> NDArray[np.float64]:
     with _locating_errors(column):
         return parse_numbers(column.cells, decimal)
+
+
+def _covariate(column: Column, decimal: str | None) -> NDArray[np.float64]:
+    numbers = _numbers(column, decimal)
+    with _locating_errors(column):
+        if np.isnan(numbers).any():
+            raise CellError(int(np.isnan(numbers).argmax()), "is a missing covariate. Fill it in.")
+    return numbers
 
 
 def _weights(

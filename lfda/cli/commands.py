@@ -1,0 +1,180 @@
+"""The commands, with their help. Nothing here imports the library."""
+
+from collections.abc import Callable
+from functools import partial
+from inspect import cleandoc
+from typing import Any
+
+from lfda import __version__
+from lfda.cli import options
+from lfda.cli.parser import Parser, operator_or_order, whole_number
+
+AddCommand = Callable[[str, str, str, str], Parser]
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="lfda",
+        description="Smoothing with roughness penalties built from linear differential operators.",
+        epilog=_examples(
+            """
+            lfda smooth data.csv -o fitted.csv
+            lfda smooth weather.csv --targets "1, sin(2*pi*t/365), cos(2*pi*t/365)" --period 365
+            lfda derive 1 t "exp(-t)"
+            lfda discover data.csv
+            lfda smooth --help
+            """
+        ),
+    )
+    parser.add_argument("--version", action="version", version=f"lfda {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for define in (_smooth, _derive, _inspect, _penalty, _compare, _discover, _check):
+        define(partial(_add_command, commands))
+    return parser
+
+
+def _add_command(commands: Any, usage: str, function: str, purpose: str, examples: str) -> Parser:
+    name = usage.split()[0]
+    parser: Parser = commands.add_parser(
+        name,
+        help=purpose,
+        usage=f"lfda {usage} [options]",
+        description=f"{purpose[0].upper()}{purpose[1:]}.",
+        epilog=_examples(examples),
+    )
+    parser.set_defaults(command=f"lfda.cli.{function}")
+    return parser
+
+
+def _examples(text: str) -> str:
+    return "examples:\n" + "\n".join(f"  {line}" for line in cleandoc(text).splitlines())
+
+
+def _smooth(add_command: AddCommand) -> None:
+    parser = add_command(
+        "smooth FILE",
+        "smooth:smooth",
+        "smooth the curves in a file",
+        """
+        lfda smooth data.csv -o fitted.csv --plot fit.png
+        lfda smooth weather.csv --targets "1, sin(2*pi*t/365), cos(2*pi*t/365)" --period 365
+        lfda smooth melanoma.csv -L "D^4 + w^2*D^2" --json
+        lfda smooth growth.csv -L 4 --derivative 2 --band --grid 200 -o acceleration.csv
+        lfda smooth co2.csv --term trend=D^2 --term "season=D^2 + (2*pi)^2" --components
+        lfda smooth visits.csv --group patient --time date --value weight -o -
+        """,
+    )
+    options.add_file(parser)
+    options.add_operator(parser)
+    options.add_lam(parser)
+    model = options.add_model(parser)
+    options.add_noise(model, ("ar1", "by_time"))
+    model.add_argument(
+        "--shape", metavar="SHAPE", choices=options.SHAPES, help=", ".join(options.SHAPES)
+    )
+    options.add_basis(parser, "basis (default: none, the exact fit)", None)
+    options.add_fitted_table(parser)
+    options.add_reporting(parser)
+
+
+def _derive(add_command: AddCommand) -> None:
+    parser = add_command(
+        "derive FUNCTION ...",
+        "symbolic:derive",
+        "derive the operator that annihilates some functions, and verify it",
+        """
+        lfda derive 1 "sin(2*pi*t/365)" "cos(2*pi*t/365)"
+        lfda derive 1 t "exp(g*t)" --latex
+        lfda derive "1, log(t)" --domain 1 10
+        """,
+    )
+    parser.add_argument("targets", metavar="FUNCTION", nargs="+", help="a function of t")
+    options.add_symbolic_reporting(parser)
+
+
+def _inspect(add_command: AddCommand) -> None:
+    parser = add_command(
+        "inspect OPERATOR",
+        "symbolic:inspect",
+        "show an operator's factors, null space and singular points",
+        """
+        lfda inspect "D^4 + 0.65^2*D^2"
+        lfda inspect "t^2*x'' - 2*x = 0" --domain -1 1
+        """,
+    )
+    _add_operator_argument(parser)
+    options.add_symbolic_reporting(parser)
+
+
+def _penalty(add_command: AddCommand) -> None:
+    parser = add_command(
+        "penalty OPERATOR",
+        "penalty:penalty",
+        "write the penalty matrix of an operator in a basis",
+        """
+        lfda penalty D^2 --basis bspline --size 20 --domain 0 1 -o R.csv
+        lfda penalty "D^3 + D" --basis fourier --size 7 --domain 0 "2*pi" -o R.mtx
+        lfda penalty D^2 --breaks 0 1 2 4 8 --method simpson --points 801
+        """,
+    )
+    _add_operator_argument(parser)
+    basis = options.add_basis(parser, "basis (default: bspline, from 0 to 1)", "bspline")
+    basis.add_argument("--period", metavar="P", help="of a Fourier basis, or periodic B-splines")
+    add = parser.add_argument
+    methods = ("auto", "exact", "gauss", "simpson", "trapezoid")
+    add("--method", metavar="NAME", choices=methods, default="auto", help=", ".join(methods))
+    add("--points", metavar="N", nargs="+", help="for simpson and trapezoid: a count or a grid")
+    add("-o", "--output", metavar="R.csv", help="CSV, or .mtx for Matrix Market (default: -)")
+    add("--json", action="store_true", help="print the results for scripts")
+
+
+def _compare(add_command: AddCommand) -> None:
+    parser = add_command(
+        "compare FILE OPERATOR ...",
+        "learning:compare",
+        "rank operators for the data, best first",
+        'lfda compare melanoma.csv D^2 D^4 "D^4 + w^2*D^2"',
+    )
+    options.add_file(parser)
+    parser.add_argument(
+        "operators", metavar="OPERATOR", nargs="+", type=operator_or_order, help="a candidate"
+    )
+    options.add_noise(options.add_model(parser))
+    options.add_reporting(parser)
+
+
+def _discover(add_command: AddCommand) -> None:
+    parser = add_command(
+        "discover FILE",
+        "learning:discover",
+        "propose operators for the data, and rank them",
+        "lfda discover melanoma.csv\nlfda discover co2.csv --noise ar1 --json",
+    )
+    options.add_file(parser)
+    options.add_noise(parser.add_argument_group("model"))
+    options.add_reporting(parser)
+
+
+def _check(add_command: AddCommand) -> None:
+    parser = add_command(
+        "check FILE OPERATOR",
+        "learning:check",
+        "test whether the data lie in an operator's null space",
+        'lfda check melanoma.csv D^2\nlfda check melanoma.csv "D^4 + w^2*D^2" --seed 1',
+    )
+    options.add_file(parser)
+    _add_operator_argument(parser)
+    options.add_noise(options.add_model(parser), ("ar1", "by_time"))
+    add = parser.add_argument_group("simulation").add_argument
+    add("--seed", metavar="N", type=whole_number, help="makes the p-value repeatable")
+    add("--simulations", metavar="N", type=whole_number, default=1999, help="(default: 1999)")
+    options.add_reporting(parser)
+
+
+def _add_operator_argument(parser: Parser) -> None:
+    parser.add_argument(
+        "operator",
+        metavar="OPERATOR",
+        type=operator_or_order,
+        help="an operator, an ODE, or m for D^m",
+    )
