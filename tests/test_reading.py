@@ -119,6 +119,7 @@ def test_long_table(read):
         ("t,y\n1,2\n2\n3,4\n", "Too few cells on line 3"),
         ("Levels\nt,y\n1,2\n2,3\n", "line 1: not data ('Levels')"),
         ("t,y\n1,2\nNA,NA\n2,3\n", "line 3: every cell is missing"),
+        ("Date,y\n43833,2\n43834,3\n", "format it as dates"),
         ("1x,2\n2,3\n3,4\n", "--header 0"),
         (dated("25/12/1999", "26/12/99"), "two-digit years as 1999"),
         (dated("20200131", "20200201"), "--dates none"),
@@ -258,3 +259,33 @@ def test_missing_extra_says_what_to_install(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(DataError, match=r"lfda\[xlsx\]"):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "rival"),
+    [
+        ("id,on,y\n1,2020-01-01,5\n2,2020-01-02,3\n3,2020-01-03,4\n", "on"),
+        ("year,date,y\n2020,20200101,1\n2020,20200102,5\n2021,20210101,2\n", "date"),
+        ("x,Time (s)\n5,1\n3,2\n4,3\n1,4\n", r"Time \(s\)"),
+        ("level,year\n5,1993\n3,1991\n4,1994\n1,1992\n", "year"),
+    ],
+)
+def test_a_first_column_that_is_plainly_not_time_is_refused(read, content, rival):
+    with pytest.raises(DataError, match=f"--time '{rival}'"):
+        read(content)
+    assert read(content, time="1").time_name == content.partition(",")[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "noted"),
+    [
+        ("height,age\n70,1\n80,2\n95,3\n99,4\n", True),
+        ("a,b\n5,1\n3,2\n4,3\n1,4\n", True),
+        ("t,y\n5,1\n3,2\n4,3\n1,4\n", False),
+        ("depth,y\n1,1\n2,2\n3,4\n4,8\n", False),
+    ],
+)
+def test_a_weaker_claim_to_be_time_is_noted(read, content, noted):
+    table = read(content)
+    assert table.time_name == content.partition(",")[0]
+    assert ("--time" in " ".join(table.notes)) == noted

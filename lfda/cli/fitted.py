@@ -1,10 +1,12 @@
 """The table of fitted values: curves, derivatives, limits and terms, at old or new times."""
 
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lfda.cli import quantities
 from lfda.cli.reading import Table, Times
@@ -19,14 +21,16 @@ _MAX_EVALUATIONS = 50_000_000
 
 def asks_for_table(options: Namespace) -> bool:
     """Whether a flag was given that shapes the table."""
-    return bool(options.derivative or options.components or _new_times(options) or _band(options))
+    return any(
+        (options.derivative, options.components, _new_times(options), band_settings(options))
+    )
 
 
 def _new_times(options: Namespace) -> bool:
     return options.at is not None or options.grid is not None
 
 
-def _band(options: Namespace) -> dict[str, Any] | None:
+def band_settings(options: Namespace) -> dict[str, Any] | None:
     if not (options.band or options.band_kind or options.simultaneous):
         return None
     level, kind = options.band or 0.95, options.band_kind or "posterior"
@@ -38,6 +42,7 @@ class FittedTable:
 
     def __init__(self, options: Namespace, table: Table) -> None:
         self._options, self._table = options, table
+        self._times: NDArray[Any]
         self._keys: list[tuple[str, Cells]]
         groups = len(table.group_labels) or 1
         if _new_times(options):
@@ -80,15 +85,19 @@ class FittedTable:
 
     def columns(self, fit: "Fit") -> list[tuple[str, Cells]]:
         found = list(self._quantities(fit))
-        return self._keys + [
+        columns = self._keys + [
             (name + suffix, values[:, j])
             for j, name in enumerate(self._table.names)
             for suffix, values in found
         ]
+        name, uses = Counter(name for name, _ in columns).most_common(1)[0]
+        if uses > 1:
+            raise DataError(f"two columns would be named {name!r}; choose curves with --value")
+        return columns
 
     def _quantities(self, fit: "Fit") -> Iterator[tuple[str, Any]]:
         """Each quantity's suffix, and its values with a column for each of the file's."""
-        band, count = _band(self._options), len(self._table.names)
+        band, count = band_settings(self._options), len(self._table.names)
         for nu in dict.fromkeys(self._options.derivative or [0]):
             suffix = f"_d{nu}" if nu else ""
             if band:

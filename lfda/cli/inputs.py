@@ -1,6 +1,9 @@
 """A file and its flags, as arguments for the library."""
 
+import re
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,7 @@ from lfda.cli import quantities
 from lfda.cli.console import tell
 from lfda.cli.plotting import check_plot
 from lfda.cli.reading import Table, read_table
+from lfda.errors import DataError
 
 _SAME_IN_THE_LIBRARY = "lam df folds pooled adaptive noise shape unpenalized forcing workers"
 
@@ -43,6 +47,20 @@ def curve_names(table: Table) -> list[str]:
     if len(table.names) == 1:
         return table.group_labels
     return [f"{name}, {label}" for name in table.names for label in table.group_labels]
+
+
+@contextmanager
+def naming_curves(table: Table) -> Iterator[None]:
+    """The library's refusals number the columns of an array from 0; give them their names."""
+    try:
+        yield
+    except DataError as error:
+        message = re.sub(
+            r"(?:^|(?<=: ))curve (\d+)(?=:)",
+            lambda found: f"column {table.names[int(found[1])]!r}",
+            str(error),
+        )
+        raise DataError(message) from error
 
 
 def describe_time(table: Table) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import lfda
 from lfda.cli import plotting
 from lfda.cli.console import as_json, progress_shown
-from lfda.cli.inputs import curve_names, describe_time, library_arguments, load
+from lfda.cli.inputs import curve_names, describe_time, library_arguments, load, naming_curves
 from lfda.cli.wording import in_flags
 
 
@@ -38,7 +38,7 @@ def _run(
     **arguments: Any,
 ) -> None:
     table = load(options)
-    with progress_shown(options.progress) as progress:
+    with progress_shown(options.progress) as progress, naming_curves(table):
         result = analyse(progress=progress, **library_arguments(options, table), **arguments)
         if options.json:
             read = {"time": table.time_name, "curves": curve_names(table), "notes": table.notes}
@@ -46,7 +46,7 @@ def _run(
         else:
             report = f"Time: {describe_time(table)}\n\n{in_flags(in_words(result))}"
         if options.plot is not None:
-            plotting.save(plotting.draw(result), options.plot)
+            plotting.save(plotting.draw(result, table), options.plot)
     print(report)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import lfda
+from lfda.cli.reading import Table
 from lfda.cli.writing import check_destination, write_bytes
 from lfda.errors import DataError
 
@@ -19,9 +20,18 @@ def check_plot(destination: str, source: str) -> None:
     _new_figure()
 
 
-def draw(result: Any, **settings: Any) -> Any:
-    """The axes of a new figure that shows the result."""
-    return lfda.plot(result, ax=_new_figure().add_subplot(), **settings)
+def draw(result: Any, table: Table, **settings: Any) -> Any:
+    """The axes of a new figure that shows the result, under the file's own names."""
+    axes = lfda.plot(result, ax=_new_figure().add_subplot(), **settings)
+    if axes.get_xlabel() in ("t", "") and not isinstance(result, lfda.Ranking):
+        axes.set_xlabel(table.time_name, parse_math=False)
+    if table.groups is None and (legend := axes.get_legend()):
+        # The library knows the columns of an array only by number.
+        names = {str(number): name for number, name in enumerate(table.names)}
+        for label in legend.get_texts():
+            if label.get_text() in names:
+                label.set(text=names[label.get_text()], parse_math=False)
+    return axes
 
 
 def save(axes: Any, destination: str) -> None:

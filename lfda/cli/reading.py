@@ -118,6 +118,11 @@ def read_table(
     time_text = tuple(map(str.strip, time_column.cells))
     with _locating_errors(time_column):
         times = _parse_times(time_text, marks[time_column.name], dates, notes)
+    if dates != "none" and _looks_like_day_numbers(time_column.name, times):
+        notes.append(
+            f"Read column {time_column.name!r} as plain numbers. If they are a spreadsheet's day "
+            "numbers, format it as dates and save again."
+        )
     measured = np.column_stack([_numbers(curve, marks[curve.name]) for curve in curves])
     return Table(
         time_name=time_column.name,
@@ -268,6 +273,13 @@ def _parse_times(
         if is_missing(cells[error.index]):
             raise CellError(error.index, missing) from None
         raise
+
+
+def _looks_like_day_numbers(name: str, times: Times) -> bool:
+    """Spreadsheets count days from 1900, so these are the years 1927 to 2119."""
+    if times.dtype.kind == "M" or "date" not in name_key(name):
+        return False
+    return bool(times.min() > 10_000 and times.max() < 80_000)
 
 
 def _numbers(column: Column, decimal: str | None) -> NDArray[np.float64]:

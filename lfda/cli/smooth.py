@@ -12,8 +12,8 @@ import lfda
 from lfda.cli import plotting
 from lfda.cli.bases import chosen_basis
 from lfda.cli.console import as_json, progress_shown, tabulated
-from lfda.cli.fitted import FittedTable, asks_for_table
-from lfda.cli.inputs import curve_names, describe_time, library_arguments, load
+from lfda.cli.fitted import FittedTable, asks_for_table, band_settings
+from lfda.cli.inputs import curve_names, describe_time, library_arguments, load, naming_curves
 from lfda.cli.parser import UsageError, operator_or_order
 from lfda.cli.quantities import constant
 from lfda.cli.reading import Table
@@ -31,7 +31,7 @@ def smooth(options: Namespace) -> None:
     basis = _basis(options, table, arguments.get("period"))
     tabled = destination is not None or (options.json and asks_for_table(options))
     output = FittedTable(options, table) if tabled else None
-    with progress_shown(options.progress) as progress:
+    with progress_shown(options.progress) as progress, naming_curves(table):
         fit = lfda.smooth(L=_operator(options), basis=basis, progress=progress, **arguments)
 
     columns = output.columns(fit) if output else []
@@ -77,12 +77,9 @@ def _basis(options: Namespace, table: Table, period: str | None) -> "lfda.Basis 
 def _results(fit: "lfda.Fit", table: Table) -> dict[str, Any]:
     statistics = ("operator", "criterion", "lam", "df", "sigma", "gcv", "sse", "n")
     model = ("parameters", "intervals", "undetermined", "correlation", "period", "basis")
-    results = {"time": table.time_name, "curves": curve_names(table)}
+    results: dict[str, Any] = {"time": table.time_name, "curves": curve_names(table)}
     results |= {name: getattr(fit, name) for name in (*statistics, *model)}
-    if table.covariates is not None:
-        results["covariates"] = dict(
-            zip(table.covariate_names, np.asarray(fit.unpenalized_coefficients), strict=True)
-        )
+    results["covariates"] = _effects(fit, table)
     notes = in_flags(fit.summary()).split("\nNote: ")[1:]
     return results | {"notes": [*table.notes, *(" ".join(note.split()) for note in notes)]}
 
@@ -105,16 +102,20 @@ def _by_curve(fit: "lfda.Fit", table: Table) -> dict[str, Any]:
     summed = isinstance(fit.lam, dict)
     values = {f"λ of {name}": lam for name, lam in fit.lam.items()} if summed else {"λ": fit.lam}
     values |= {"df": fit.df, "σ": fit.sigma} | fit.parameters
-    if table.covariates is not None:
-        effects = zip(table.covariate_names, np.asarray(fit.unpenalized_coefficients), strict=True)
-        values |= {f"per {name}": effect for name, effect in effects}
-    return values
+    return values | {f"per {name}": effect for name, effect in _effects(fit, table).items()}
+
+
+def _effects(fit: "lfda.Fit", table: Table) -> dict[str, Any]:
+    """Each covariate's coefficient."""
+    if table.covariates is None:
+        return {}
+    return dict(zip(table.covariate_names, np.asarray(fit.unpenalized_coefficients), strict=True))
 
 
 def _plot(fit: "lfda.Fit", table: Table, options: Namespace) -> None:
     nu = options.derivative[0] if options.derivative else 0
-    axes = plotting.draw(fit, nu=nu)
-    axes.set_xlabel(table.time_name, parse_math=False)
+    band = band_settings(options)
+    axes = plotting.draw(fit, table, nu=nu, **({"band": True} | band if band else {}))
     if len(table.names) == 1:
         axes.set_ylabel(table.names[0] + f", derivative {nu}" * (nu > 0), parse_math=False)
     plotting.save(axes, options.plot)
