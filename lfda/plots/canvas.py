@@ -17,7 +17,7 @@ GREY = "0.45"
 
 def literal(name: Any, width: int = 60) -> str:
     """Text that matplotlib neither typesets (for a $) nor leaves out of a legend (for a _)."""
-    lines = textwrap.wrap(str(name), width, max_lines=3, placeholder=" …")
+    lines = textwrap.wrap(str(name), width, max_lines=2, placeholder=" …")
     text = "\n".join(lines).replace("$", r"\$")
     return " " * text.startswith("_") + text
 

@@ -28,7 +28,7 @@ class Layout:
     @classmethod
     def of(cls, curve: Curve, curves: Any, domain: Any, wiggles: float | None = None) -> "Layout":
         """`wiggles` is about how often a curve can turn; at every time, unless it is given."""
-        samples, names = curve._labels.samples, curve._labels.names
+        samples, names = curve.samples, curve.names
         ends = (
             (samples.t.min(), samples.t.max()) if domain is None else as_domain(exact_ends(domain))
         )
@@ -62,7 +62,8 @@ class Layout:
 
     def name(self, curve: int) -> Any:
         """None for a lone curve that has only a number."""
-        return None if self.names == [0] else self.names[curve]
+        lone = len(self.chosen) == 1 and self.names == list(range(len(self.names)))
+        return None if lone else self.names[curve]
 
     @property
     def note(self) -> str:

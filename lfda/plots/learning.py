@@ -68,7 +68,8 @@ def draw_check(ax: Any, check: ModelCheck, *, curves: Any = None) -> None:
     solved = np.isinf(fit.lam).all() and not (forced and (fit.basis or fit.period))
     draw_lines(ax, layout, fit.applied(layout.grid) * (not solved))
     canvas.reference(ax, label="the model")
-    if len(layout.chosen) == 1 and not solved and fit.samples.y.size <= _MOST_VALUES:
+    noisy = not solved and np.all(fit.sigma > 0)
+    if len(layout.chosen) == 1 and noisy and fit.samples.y.size <= _MOST_VALUES:
         _draw_noise(ax, fit, layout)
     verdict = "rejected" if check.pvalue <= 0.05 else "not rejected"
     ax.set_ylabel("Lx − u" if forced else "Lx")

@@ -40,7 +40,10 @@ def draw_matrix(ax: Any, R: Any) -> None:
         raise DataError("the matrix has entries that are missing or infinite")
     pixels, edge = _pixels(entries), R.shape[0] - 0.5
     largest = np.abs(pixels).max() or 1
-    decades = 10 ** (np.floor(np.log10(largest)) - np.arange(3))
+    # The ends of a B-spline penalty dwarf its middle, which must show all the same.
+    typical = np.median(np.abs(np.diag(pixels))) or largest
+    top = np.floor(np.log10(largest))
+    decades = 10 ** (top - np.arange(int(np.clip(top - np.log10(typical) + 3, 3, 6))))
     image = ax.imshow(
         pixels,
         cmap="RdBu_r",
