@@ -167,3 +167,17 @@ def test_melanoma_df_along_lambda():
     data = lfda.datasets.load("melanoma")
     scan = lfda.scan(data.t, data.y, "D^4 + 0.65^2*D^2", [1, 1e2, 1e4, 1e6])
     assert scan.df == pytest.approx([15.084, 10.202, 5.208, 4.028], abs=6e-4)
+
+
+@pytest.mark.parametrize("criterion", ["reml", "cv"])
+@pytest.mark.parametrize(
+    ("L", "n"), [(4, 12), (6, 12), ("D^3 + 36*D", 12), (4, 60), ("D^2 + 3600", 60), (1, 60)]
+)
+def test_the_search_is_global_on_random_times_for_other_operators(L, n, criterion):
+    rng = np.random.default_rng(n)
+    t = np.sort(rng.uniform(size=n))
+    y = np.sin(6 * t)[:, None] + 0.2 * rng.standard_normal((n, 40))
+    lams = np.r_[smooth(t, y, L, lam=criterion).lam, np.logspace(-32, 4, 400)]
+    scores = getattr(lfda.scan(t, y, L, lams), criterion)
+    chosen = np.diag(scores)
+    assert np.max((chosen - scores.min(axis=0)) / np.abs(chosen)) < 1e-4

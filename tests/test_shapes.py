@@ -64,10 +64,13 @@ def test_falling_data_fitted_increasing_give_their_mean():
     assert fit.df == pytest.approx(1, abs=1e-6)
 
 
-def test_with_little_smoothing_an_increasing_fit_is_isotonic_regression():
+@pytest.mark.parametrize(
+    ("t", "lam"), [(T, 1e-12), (T, 0), (np.logspace(-4, 2, 16), 1e-22)], ids=["tiny", "0", "log"]
+)
+def test_with_little_smoothing_an_increasing_fit_is_isotonic_regression(t, lam):
     y = Y + 4 * T
     expected = scipy.optimize.isotonic_regression(y).x
-    assert_close(smooth(T, y, shape="increasing", lam=1e-12).fitted, expected, 1e-3)
+    assert_close(smooth(t, y, shape="increasing", lam=lam).fitted, expected, 1e-3)
 
 
 @pytest.mark.parametrize("shape", ["increasing", "convex"])

@@ -1,0 +1,1 @@
+"""Speed and statistical accuracy. Run `python -m benchmarks --help`."""

@@ -1,0 +1,79 @@
+"""Coverage of the bands, the gain from adaptive smoothing, and Ramsay's growth study."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import lfda
+from benchmarks.measure import rms, table
+from lfda.operators.numeric import Functions
+from lfda.operators.parsing import as_function
+
+
+def _curve(text: str) -> Any:
+    return Functions((as_function(text),))
+
+
+def coverage(draws: int) -> Iterator[list[object]]:
+    t, grid = np.linspace(0, 1, 200), np.linspace(0, 1, 101)
+    lags = np.abs(np.subtract.outer(range(200), range(200)))
+    for text in ("sin(6*t)", "exp(-30*(t - 0.4)^2) + t"):
+        for L, link in ((2, 0.0), (4, 0.0), (2, 0.5), (3, 0.5)):
+            truth, rng = _curve(text), np.random.default_rng(4)
+            y = truth(t) + np.linalg.cholesky(link**lags) @ rng.normal(0, 0.2, (200, draws))
+            fit = lfda.smooth(t, y, L, noise="ar1" if link else None)
+            bands = [fit.band(grid, nu) for nu in range(min(L, 3))]
+            bands += [fit.band(grid, kind="sampling"), fit.band(grid, simultaneous=True)]
+            inside = [(b.lower <= truth(grid, b.nu)) & (truth(grid, b.nu) <= b.upper) for b in bands]
+            shares: list[object] = [one.mean() for one in inside[:-1]]
+            shares[min(L, 3) : min(L, 3)] = ["–"] * (3 - min(L, 3))
+            errors = f"AR(1), {link}" if link else "independent"
+            yield [f"`{text}`", f"D^{L}", errors, *shares, inside[-1].all(axis=0).mean()]
+
+
+def adaptation(draws: int) -> Iterator[list[object]]:
+    t = np.linspace(0, 1, 200)
+    texts = ["sin(3*t) + 2*exp(-2500*(t - 0.5)^2)", "tanh(60*(t - 0.3))", "sin(9*t)", "sin(25*t)", "t^2"]
+    for text in texts:
+        truth = _curve(text)(t)
+        y = truth + np.random.default_rng(5).normal(0, 0.1, (200, draws))
+        plain, adaptive = (rms(lfda.smooth(t, y, adaptive=on).fitted - truth) for on in (False, True))
+        yield [f"`{text}`", plain, adaptive, adaptive / plain]
+
+
+def growth(count: int) -> Iterator[list[object]]:
+    sample = lfda.jolicoeur(count, 6)
+    ramsay = {"L": 4, "lam": 0.1, "basis": lfda.BSplineBasis(breaks=sample.t, order=6)}
+    shrunk = {"L": 3, "pooled": True, "forcing": "mean"}
+    methods: dict[str, dict[str, Any]] = {
+        "Ramsay's: D⁴ in B-splines, λ = 0.1": ramsay,
+        "the same, increasing": ramsay | {"shape": "increasing"},
+        "D³ toward the mean": shrunk,
+        "the same, adaptive": shrunk | {"adaptive": True},
+        "the same, adaptive and increasing": shrunk | {"adaptive": True, "shape": "increasing"},
+    }
+    for name, options in methods.items():
+        errors = lfda.smooth(sample.t, sample.y, w=sample.w, **options)(sample.t, 2)
+        errors -= sample.truth(sample.t, 2)
+        yield [name, rms(errors), *(rms(errors[sample.t == age]) for age in (1, 8, 12, 16, 18))]
+
+
+def run(share: float) -> None:
+    draws = round(300 * share)
+    table(
+        f"Coverage of 95% bands ({draws} draws, n = 200, σ = 0.2)",
+        ["curve", "L", "errors", "x", "Dx", "D²x", "x, sampling", "x, simultaneous"],
+        coverage(draws),
+    )
+    draws = round(100 * share)
+    table(
+        f"adaptive=True: RMSE ({draws} draws, n = 200, σ = 0.1)",
+        ["curve", "plain", "adaptive", "ratio"],
+        adaptation(draws),
+    )
+    table(
+        "Growth study: RMSE of the acceleration (1,000 children)",
+        ["method", "all 31 ages", "age 1", "8", "12", "16", "18"],
+        growth(1000),
+    )
