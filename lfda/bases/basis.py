@@ -50,7 +50,8 @@ class Basis(ABC):
         return self.size
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(domain=({self.domain[0]:.10g}, {self.domain[1]:.10g}), size={self.size})"
+        start, end = self.domain
+        return f"{type(self).__name__}(domain=({start:.10g}, {end:.10g}), size={self.size})"
 
     def inside(self, t: Array) -> Array:
         start, end = self.domain

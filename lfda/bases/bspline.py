@@ -1,7 +1,6 @@
 """B-splines."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,7 +56,7 @@ class BSplineBasis(Basis):
         self._repeats = int(np.unique(self.breaks, return_counts=True)[1].max())
         if self._repeats > self.order:
             raise DataError(f"a break may be repeated at most {order} times, the order")
-        self.knots = np.array(self._knots(list(self.breaks)))
+        self.knots = np.array(self._knots(self.breaks.tolist()))
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, order={self.order}{', periodic=True' * self.periodic})"
@@ -70,34 +69,36 @@ class BSplineBasis(Basis):
         return before + breaks + [at + length for at in breaks[1 : 1 + spare]]
 
     def check_order(self, order: int) -> None:
-        if self.order - self._repeats < order:
+        least = order + self._repeats
+        if self.order < least:
             raise OperatorError(
                 f"B-splines of order {self.order} are too rough for an operator of order {order}: "
-                f"use order {order + self._repeats} or more (order={order + self._repeats + 1} is usual)"
+                f"use order {least} or more (order={least + 1} is usual)"
             )
 
     def _values(self, t: Array, nu: int, offset: Array | float) -> Any:
         if nu >= self.order or len(t) == 0:
             return scipy.sparse.csr_array((len(t), self.size))
-        # Counting from the domain's start keeps the offsets' digits.
-        knots, degree = self.knots - self.domain[0], self.order - 1 - nu
-        x = np.clip(t - self.domain[0] + offset, 0, knots[-self.order])
-        values = scipy.interpolate.BSpline.design_matrix(
-            x, knots[nu : len(knots) - nu], degree, True
+        order, knots = self.order, self.knots
+        left = np.searchsorted(knots, t + offset, "right") - 1
+        left = np.clip(left, order - 1, len(knots) - order - 1)
+        near = knots[left + np.arange(2 - order, order)[:, None]]
+        # Distances from nearby knots keep the offsets' digits.
+        since = (t - near) + offset
+        values = np.ones((1, len(t)))
+        for degree in range(1, order):  # the Cox-de Boor recursion; its last nu steps differentiate
+            low, high = slice(order - 1 - degree, order - 1), slice(order - 1, order - 1 + degree)
+            shares = values / (near[high] - near[low])
+            rising, falling = (since[low], since[high]) if degree < order - nu else (degree, degree)
+            values = np.zeros((degree + 1, len(t)))
+            values[1:] = rising * shares
+            values[:-1] -= falling * shares
+        columns = (left[:, None] + np.arange(1 - order, 1)) % self.size
+        starts = np.arange(0, columns.size + 1, order)
+        design = scipy.sparse.csr_array(
+            (values.T.ravel(), columns.ravel(), starts), (len(t), self.size)
         )
-        return values @ self._lowering[nu] if nu or self.periodic else values
-
-    @cached_property
-    def _lowering(self) -> list[Any]:
-        """For each nu, the map from coefficients to those of the derivative's B-splines."""
-        count = self.size + self.wrapped
-        index = np.arange(count)
-        maps = [scipy.sparse.csr_array((np.ones(count), (index, index % self.size)))]
-        for nu in range(1, self.order):
-            widths = self.knots[self.order : count + self.order - nu] - self.knots[nu:count]
-            slopes = (self.order - nu) / np.where(widths > 0, widths, np.inf)
-            maps.append((maps[-1][1:] - maps[-1][:-1]).multiply(slopes[:, None]).tocsr())
-        return maps
+        return design.sorted_indices() if self.periodic else design
 
     def resolution(self) -> tuple[Array, int]:
         return np.unique(self.breaks), self.order - 1
@@ -116,26 +117,36 @@ class BSplineBasis(Basis):
                 :, :count
             ]
         powers = [Legendre.basis(k).convert(kind=Polynomial).coef for k in range(self.order)]
-        columns = [means[:, : len(series)] @ series for series in powers]
+        columns = [means[:, : len(series)] @ np.asarray(series, float) for series in powers]
         return PolynomialBasis(self.domain, self.order), np.column_stack(columns)
 
     def pieces(self) -> Iterator[Piece]:
+        # Even breaks are rational as shares of the domain, even where its ends are not.
         (start, end), last = self.exact_domain, len(self.breaks) - 1
-        even = [start + (end - start) * j / last for j in range(last + 1)]
-        knots = self._knots(even if self._even else [exact(float(at)) for at in self.breaks])
+        if self._even:
+            origin, unit = start, end - start
+            knots = self._knots([sp.Rational(j, last) for j in range(last + 1)])
+        else:
+            origin, unit = sp.S.Zero, sp.S.One
+            knots = self._knots([exact(float(at)) for at in self.breaks])
+        ring, x = sp.ring("x", sp.QQ)
         for left in range(self.order - 1, len(knots) - self.order):
             if knots[left] == knots[left + 1]:
                 continue
-            splines = [sp.S.One]
+            splines = [ring.one]
             for degree in range(1, self.order):  # the Cox-de Boor recursion
-                raised = [sp.S.Zero] * (degree + 1)
+                raised = [ring.zero] * (degree + 1)
                 for j, spline in enumerate(splines):
                     low, high = knots[left - degree + 1 + j], knots[left + 1 + j]
-                    raised[j] += spline * (high - variable) / (high - low)
-                    raised[j + 1] += spline * (variable - low) / (high - low)
-                splines = [sp.expand(spline) for spline in raised]
-            indices = ((left - self.order + 1 + j) % self.size for j in range(self.order))
-            yield Piece(knots[left], knots[left + 1], list(zip(indices, splines, strict=True)))
+                    rising = spline * (x - low) * (1 / (high - low))
+                    raised[j] += spline - rising
+                    raised[j + 1] += rising
+                splines = raised
+            functions = [
+                ((left - self.order + 1 + j) % self.size, f.as_expr((variable - origin) / unit))
+                for j, f in enumerate(splines)
+            ]
+            yield Piece(origin + unit * knots[left], origin + unit * knots[left + 1], functions)
 
 
 def _checked_breaks(breaks: ArrayLike) -> Array:

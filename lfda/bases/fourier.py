@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from lfda.bases.basis import MAX_DENSE_SIZE, Basis, Piece, checked_size
+from lfda.errors import DataError
 from lfda.operators.expressions import t as variable
 from lfda.operators.parsing import as_period
 from lfda.samples import Array
@@ -23,6 +24,8 @@ class FourierBasis(Basis):
         self.size = checked_size(size, 1, MAX_DENSE_SIZE)
         start, end = self.exact_domain
         self._exact_period = end - start if period is None else as_period(period)
+        if not self._exact_period.is_number:
+            raise DataError(f"the basis's period must be a number, not {period}")
         self.period = float(self._exact_period)
         index = np.arange(self.size)
         self.harmonics = (index + 1) // 2
@@ -39,6 +42,12 @@ class FourierBasis(Basis):
     def resolution(self) -> tuple[Array, int]:
         radians = self.frequencies[-1] * (self.domain[1] - self.domain[0])
         return np.linspace(*self.domain, int(radians / 4) + 2), 18
+
+    @property
+    def is_orthogonal(self) -> bool:
+        """Is the domain exactly a whole number of periods?"""
+        start, end = self.exact_domain
+        return bool(((end - start) / self._exact_period).is_Integer)
 
     def pieces(self) -> Iterator[Piece]:
         period = self._exact_period

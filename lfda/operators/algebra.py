@@ -28,10 +28,17 @@ _MAX_NODES = 20_000
 
 def normal(coefficients: Iterable[sp.Expr]) -> Coefficients:
     """One symbol for each name, polynomials expanded, and no vanishing leading coefficient."""
+    return _normal(tuple(coefficients))
+
+
+@lru_cache(maxsize=1024)
+def _normal(coefficients: Coefficients) -> Coefficients:
     betas = list(coefficients)
     symbols = {symbol.name: symbol for symbol in parameters_of(betas)}
     if sum(1 for beta in betas for _ in sp.preorder_traversal(beta)) > _MAX_NODES:
         raise OperatorError(f"the coefficients have more than {_MAX_NODES} parts; simplify them")
+    for name in symbols.keys() & {"D", "pi"}:
+        raise OperatorError(f"a parameter cannot be named {name}; use lfda.D and sympy.pi")
     betas = [rename(beta, symbols) for beta in betas]
     betas = [expand_if_small(beta) if beta.is_polynomial() else beta for beta in betas]
     while len(betas) > 1 and vanishes(betas[-1]):
@@ -58,6 +65,16 @@ def compose(outer: Coefficients, inner: Coefficients) -> Coefficients:
                 break
             (beta,) = normal([derivative(beta)])
     return normal(product)
+
+
+def right_quotient(operator: Coefficients, factor: Coefficients) -> Coefficients:
+    """Q in Q·factor = operator, for a monic right factor."""
+    quotient, rest = [sp.S.Zero] * (len(operator) - len(factor) + 1), list(operator)
+    for k in reversed(range(len(quotient))):
+        quotient[k] = rest[k + len(factor) - 1]
+        for j, beta in enumerate(compose(power(DERIVATIVE, k), factor)):
+            rest[j] -= quotient[k] * beta
+    return tuple(quotient)
 
 
 def negate(operator: Coefficients) -> Coefficients:

@@ -2,47 +2,105 @@
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import pairwise
+from typing import Any
 
+import mpmath
 import sympy as sp
 
-from lfda.errors import OperatorError
-from lfda.operators.expressions import Domain, breakpoints, precise, sample_points, vanishes
+from lfda.errors import DependentTargetsError, OperatorError
+from lfda.operators.expressions import (
+    DIGITS,
+    Domain,
+    breakpoints,
+    derivative,
+    landmarks,
+    parameters_of,
+    precise,
+    sample_points,
+    vanishes,
+)
+from lfda.operators.printing import function_text
+from lfda.operators.simplifying import cancel
 
 _NOISE = 1e-70
-_TRIAL_DOMAINS = ((0.2, 3.0), (0.05, 0.95), (3.0, 30.0), (-3.0, -0.2), (100.0, 3000.0), (3e3, 1e5))
+_TRIAL_DOMAINS = (
+    (0.2, 3.0),
+    (0.05, 0.95),
+    (3.0, 30.0),
+    (-3.0, -0.2),
+    (100.0, 3000.0),
+    (3e3, 1e5),
+    (-1e5, -3e3),
+)
+_NUMBERS = mpmath.mp.clone()
+_NUMBERS.dps = DIGITS
+
+_Samples = dict[float, list[sp.Expr]]
+
+
+def require_independent(functions: Sequence[sp.Expr], domain: Domain | None, noun: str) -> None:
+    for index, combination in relations(functions, domain):
+        name = function_text(functions[index])
+        raise DependentTargetsError(
+            f"{noun} are linearly dependent: {name} = {function_text(combination)}; drop {name}"
+        )
 
 
 def relations(functions: Sequence[sp.Expr], domain: Domain | None) -> Iterator[tuple[int, sp.Expr]]:
     """Each function that depends on those before it: its index, and the combination it equals."""
-    points = _points(functions, domain)
-    count = len(functions)
-    pivots: list[tuple[int, list[sp.Expr]]] = []
+    samples = _samples(functions, domain)
+    live = [sp.S.Zero if vanishes(function, domain) else function for function in functions]
+    columns = list(samples.values())
+    if not any(_eliminate(live, columns)):
+        return
+    # A function that has levelled off, as erf does, differs from a constant only in its slope.
+    rates = [cancel(derivative(f)) if f.has(sp.tanh, sp.coth) else derivative(f) for f in live]
+    slopes = ([precise(rate, at) for rate in rates] for at in samples)
+    columns += [column for column in slopes if all(value.is_real for value in column)]
+    for index, weights in _eliminate(live, columns):
+        known = [_recognised(weight) for weight in weights]
+        if parameters_of(functions):  # a plain number would hold for one value of them only
+            known = [sp.Symbol(f"c{j + 1}") if w.is_Float else w for j, w in enumerate(known)]
+        yield index, sp.Add(*(w * other for w, other in zip(known, functions, strict=False)))
+
+
+def _eliminate(
+    functions: Sequence[sp.Expr], columns: list[list[sp.Expr]]
+) -> Iterator[tuple[int, list[sp.Expr]]]:
+    pivots: list[tuple[int, list[Any]]] = []
     for index, function in enumerate(functions):
-        function = sp.S.Zero if vanishes(function, domain) else function
-        values = [precise(function, at) for at in points]
         # The tail records the combination. An entry is zero if cancellation leaves only noise.
-        row = values + [sp.Integer(j == index) for j in range(count)]
+        row = [_NUMBERS.convert(column[index] if function != 0 else 0) for column in columns]
+        row += [_NUMBERS.mpf(j == index) for j in range(len(functions))]
         for place, pivot in pivots:
             share = row[place] / pivot[place]
             pairs = ((a - share * b, a) for a, b in zip(row, pivot, strict=True))
-            row = [sp.S.Zero if abs(new) <= _NOISE * abs(old) else new for new, old in pairs]
-        place = max(range(len(points)), key=lambda i: abs(row[i]))
-        if row[place].is_zero:
-            terms = zip(row[len(points) :], functions[:index], strict=False)
-            yield index, sp.Add(*(_recognised(-weight) * other for weight, other in terms))
-        else:
+            row = [_NUMBERS.zero if abs(new) <= _NOISE * abs(old) else new for new, old in pairs]
+        place = max(range(len(columns)), key=lambda i: abs(row[i]))
+        if row[place]:
             pivots.append((place, row))
+        else:
+            yield index, [sp.Float(-weight, DIGITS) for weight in row[len(columns) :][:index]]
 
 
-def _points(functions: Sequence[sp.Expr], domain: Domain | None) -> list[float]:
+def _samples(functions: Sequence[sp.Expr], domain: Domain | None) -> _Samples:
+    """The functions' values at enough points where all are real."""
+
+    def real_at(points: list[float]) -> _Samples:
+        found = ((at, [precise(f, at) for f in functions]) for at in points)
+        return {at: values for at, values in found if all(value.is_real for value in values)}
+
+    count = len(functions) + 2
+    active = real_at(landmarks(functions, domain, min(count, 4))[: 4 * count])
     edges = [at for function in functions for at in breakpoints(function)]
     around = [(min(edges) - 2, max(edges) + 2)] if edges else []
-    for trial in [domain] if domain else [*around, *_TRIAL_DOMAINS]:
+    nearby = [(min(active), max(active))] if len(active) > 1 else []
+    for trial in [domain] if domain else [*around, *_TRIAL_DOMAINS, *nearby]:
         cuts = sorted({*trial, *(at for at in edges if trial[0] < at < trial[1])})
-        pieces = zip(cuts, cuts[1:], strict=False)
-        points = [at for piece in pieces for at in sample_points(piece, len(functions) + 2)]
-        if all(precise(f, at, 20).is_real for f in functions for at in points):
-            return points
+        samples = real_at([at for piece in pairwise(cuts) for at in sample_points(piece, count)])
+        if len(samples) + (len(active) if domain else 0) >= count:
+            return samples | active
     raise OperatorError("the functions are not all real and finite; give a domain where they are")
 
 

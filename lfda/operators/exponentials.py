@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 
 import sympy as sp
 
@@ -18,17 +18,19 @@ Spectrum = dict[Rate, int]  # multiplicities; a conjugate pair stands once
 _Terms = dict[tuple[sp.Expr, sp.Expr, int], sp.Expr]
 
 _ZERO = sp.S.Zero
+_LONGEST_FACTORS = 40
 
 
-class _NotExponential(Exception):
+class _NotExponentialError(Exception):
     pass
 
 
+@lru_cache(maxsize=512)
 def spectrum(function: sp.Expr) -> Spectrum | None:
     """The roots of the least constant-coefficient operator that annihilates `function`."""
     try:
         terms = _terms(function)
-    except _NotExponential:
+    except _NotExponentialError:
         return None
     found: Spectrum = {}
     for (growth, frequency, degree), weight in terms.items():
@@ -42,11 +44,11 @@ def antiderivative(function: sp.Expr) -> sp.Expr | None:
     """A real antiderivative of an exponential polynomial; None for any other function."""
     try:
         terms = _terms(function)
-    except _NotExponential:
+    except _NotExponentialError:
         return None
     total = _ZERO
     for (growth, frequency, degree), weight in terms.items():
-        if growth == frequency == 0:
+        if vanishes(growth) and vanishes(frequency):
             shape = t ** (degree + 1) / (degree + 1)
         else:
             inverse = (growth - sp.I * frequency) / (growth**2 + frequency**2)
@@ -134,13 +136,13 @@ def _terms(function: sp.Expr) -> _Terms:
             for sign in (1, -1)
             for key, weight in _exponential(sign * function.args[0], real, imaginary).items()
         )
-    raise _NotExponential
+    raise _NotExponentialError
 
 
 def _exponential(argument: sp.Expr, real: int, imaginary: int) -> _Terms:
     slope = sp.expand(argument.diff(t))
     if slope.has(t, sp.I):
-        raise _NotExponential
+        raise _NotExponentialError
     start = argument.subs(t, 0)
     phase = sp.exp(real * start) * _turn(imaginary * start)
     return {(real * slope, imaginary * slope, 0): phase}
@@ -151,7 +153,7 @@ def _sum(items: Iterable[tuple[tuple[sp.Expr, sp.Expr, int], sp.Expr]]) -> _Term
     for key, weight in items:
         total[key] += weight
     if len(total) > 8 * MAX_ORDER:
-        raise _NotExponential
+        raise _NotExponentialError
     return total
 
 
@@ -166,7 +168,7 @@ def _product(left: _Terms, right: _Terms) -> _Terms:
 def irreducible_factors(coefficients: Coefficients) -> list[Coefficients]:
     """Monic factors of a constant-coefficient operator, as far as exact algebra splits it."""
     x = sp.Dummy("x")
-    polynomial = sum(beta * x**k for k, beta in enumerate(algebra.monic(coefficients)))
+    polynomial = sp.Add(*(beta * x**k for k, beta in enumerate(algebra.monic(coefficients))))
     # Constants such as sqrt(2) or log(3) factor as symbols do.
     opaque = {part: sp.Dummy() for part in polynomial.atoms(sp.Function, sp.CRootOf)}
     numerator = sp.together(polynomial.xreplace(opaque)).as_numer_denom()[0]
@@ -182,6 +184,19 @@ def irreducible_factors(coefficients: Coefficients) -> list[Coefficients]:
     return sorted(factors, key=lambda factor: (len(factor), factor[0] != 0))
 
 
+def real_factors(coefficients: Coefficients) -> list[Coefficients]:
+    """Monic factors of order 1 or 2, as far as radicals of numbers give them."""
+    factors: list[Coefficients] = []
+    for factor in irreducible_factors(coefficients):
+        splits = len(factor) > 2 and all(beta.is_number for beta in factor)
+        parts = [_real_factor(*rate) for rate in _rates(factor)] if splits else []
+        plain = len(parts) > 1 and not sp.Tuple(*parts).has(sp.CRootOf, sp.Float)
+        plain = plain and sp.count_ops(parts) < _LONGEST_FACTORS
+        factors += map(algebra.normal, parts) if plain else [factor]
+    return factors
+
+
+@lru_cache(maxsize=256)
 def characteristic_roots(coefficients: Coefficients) -> Spectrum:
     roots: Spectrum = defaultdict(int)
     for factor in irreducible_factors(coefficients):
@@ -199,7 +214,7 @@ def _rates(factor: Coefficients) -> list[Rate]:
         if vanishes(square):
             return [(centre, _ZERO)] * 2
         # With free parameters the form is the one that suits small damping.
-        cycles = precise(square) < 0 if square.is_number else _oscillates(square, centre)
+        cycles = _oscillates(square, centre) if square.is_negative is None else square.is_negative
         root = _unsigned(sp.sqrt(-square if cycles else square))
         return [(centre, root)] if cycles else [(centre - root, _ZERO), (centre + root, _ZERO)]
     x = sp.Symbol("x", real=True)
@@ -215,6 +230,8 @@ def _rates(factor: Coefficients) -> list[Rate]:
                 "give them values with L.subs(...)"
             )
         rational = polynomial.domain in (sp.ZZ, sp.QQ)
+        if not rational and polynomial.degree() == 3:
+            return _cubic_rates(*factor[:3])
         roots = polynomial.all_roots() if rational else polynomial.nroots(60, maxsteps=500)
         parts = [
             (r, _ZERO)
@@ -224,6 +241,19 @@ def _rates(factor: Coefficients) -> list[Rate]:
         ]
     back = {dummy: symbol for symbol, dummy in positive.items()}
     return [(a.xreplace(back), b.xreplace(back)) for a, b in parts if precise(b) >= 0]
+
+
+def _cubic_rates(c: sp.Expr, b: sp.Expr, a: sp.Expr) -> list[Rate]:
+    """The roots of x³ + ax² + bx + c in real terms, by the formulas of Viète and Cardano."""
+    p, q = b / 3 - a**2 / 9, a**3 / 27 - a * b / 6 + c / 2
+    if precise(q**2 + p**3) < 0:
+        angle = sp.acos(-q / (-p) ** sp.Rational(3, 2))
+        turns = (sp.cos((angle + 2 * sp.pi * k) / 3) for k in range(3))
+        return [(2 * sp.sqrt(-p) * turn - a / 3, _ZERO) for turn in turns]
+    sign = 1 if precise(q) < 0 else -1
+    u = sp.cbrt(sp.sqrt(q**2 + p**3) - sign * q)
+    real = sign * (u - p / u)
+    return [(real - a / 3, _ZERO), (-real / 2 - a / 3, sp.sqrt(3) / 2 * (u + p / u))]
 
 
 def _oscillates(square: sp.Expr, centre: sp.Expr) -> bool:

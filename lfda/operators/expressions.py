@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.functions.special.bessel import BesselBase
 
 from lfda.errors import OperatorError
 
@@ -17,12 +18,15 @@ Domain = tuple[float, float]
 
 DIGITS = 100
 _LARGEST_ARGUMENT = 1e18
+_LARGEST_BESSEL_ORDER = 1000
 _LARGEST_EXPANSION = 500
 _PROBES = (0.7310586, 1.6180341, 3.3166249, 0.2113249, -0.5772157, -2.2360681, 11.090171)
 
 
 def exact(value: Any) -> sp.Expr:
     """A number or expression with floats as exact decimals and every symbol named t as `t`."""
+    if isinstance(value, (np.float32, np.float16)):
+        value = float(str(value))  # float32(0.1) means 0.1
     try:
         expression = sp.sympify(value, strict=True)
     except sp.SympifyError:
@@ -31,6 +35,8 @@ def exact(value: Any) -> sp.Expr:
         raise OperatorError(f"expected a number, a sympy expression or text, not {value!r:.60}")
     if expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
         raise OperatorError(f"{expression} is not finite")
+    if expression.has(sp.I):
+        raise OperatorError(f"{expression} is not real; write complex exponentials as sin and cos")
     changes = {symbol: t for symbol in expression.free_symbols if symbol.name == "t"}
     for number in expression.atoms(sp.Float):
         changes[number] = sp.Rational(repr(float(number)) if number._prec <= 53 else str(number))
@@ -58,10 +64,16 @@ def rename(expression: sp.Expr, values: Mapping[str, sp.Expr]) -> sp.Expr:
     return expression.xreplace(named)
 
 
+@lru_cache(maxsize=1024)
 def derivative(expression: sp.Expr, order: int = 1) -> sp.Expr:
     """The derivative in t away from kinks and steps."""
+    if order and expression.has(sp.floor, sp.ceiling, sp.frac, sp.Mod):
+        raise OperatorError(f"cannot differentiate {expression}; write its steps with Piecewise")
     for _ in range(order):
-        expression = expression.diff(t).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+        expression = expression.diff(t)
+        if not expression.has(sp.DiracDelta, sp.Derivative):
+            continue
+        expression = expression.replace(sp.DiracDelta, lambda *_: sp.S.Zero)
         expression = expression.replace(
             lambda part: isinstance(part, sp.Derivative) and isinstance(part.expr, sp.sign),
             lambda _: sp.S.Zero,
@@ -112,6 +124,9 @@ def precise(expression: sp.Expr, at: float = 1.0, digits: int = DIGITS) -> sp.Ex
         growing = arguments[1:] if part.is_Pow else arguments if part.is_Function else []
         if any(abs(complex(size)) > _LARGEST_ARGUMENT for size in growing) and part.func != sp.log:
             raise OverflowError
+        # mpmath spends hours in one multiplication on a huge order, beyond any interruption.
+        if isinstance(part, BesselBase) and abs(arguments[0]) > _LARGEST_BESSEL_ORDER:
+            raise OverflowError
         result = part.func(*arguments)
         return result.evalf(digits) if isinstance(result, sp.Expr) else result
 
@@ -136,12 +151,44 @@ def breakpoints(expression: sp.Expr) -> list[float]:
     return sorted({float(-line.subs(t, 0) / line.diff(t)) for line in lines})
 
 
+@lru_cache(maxsize=1024)
+def lines_in(expression: sp.Expr) -> tuple[tuple[sp.Expr, sp.Expr], ...]:
+    """The zero and the slope of each a·t + b inside a function or a power: its centre and rate."""
+    lines = set()
+    for node in expression.atoms(sp.Function, sp.Pow):
+        for part in node.args:
+            if isinstance(part, sp.Expr) and part.free_symbols == {t} and part.is_polynomial(t):
+                slope = derivative(part)
+                if slope.is_number and slope != 0:
+                    lines.add((-part.subs(t, 0) / slope, slope))
+    return tuple(sorted(lines, key=sp.default_sort_key))
+
+
+def landmarks(expressions: Iterable[sp.Expr], domain: Domain | None, count: int = 2) -> list[float]:
+    """Points where the expressions are active, which fixed probes miss for tanh(t − 2000)."""
+    points = []
+    for centre, slope in dict.fromkeys(line for f in expressions for line in lines_in(f)):
+        start, width = float(centre), float(3 / abs(slope))
+        if abs(start) > 3 or not 0.3 < width < 30:
+            points += sample_points((start, start + width), count)
+    low, high = domain or (-math.inf, math.inf)
+    return [at for at in points if low < at < high]
+
+
 def sample_points(domain: Domain, count: int) -> list[float]:
-    """Points inside the domain whose spacing resonates with no period."""
-    shares = (np.sqrt(2) * np.arange(1, count + 1) ** 1.5) % 1
-    return list(domain[0] + (domain[1] - domain[0]) * shares)
+    """One point in each equal part of the domain, placed so as to resonate with no period."""
+    index = np.arange(count)
+    shares = (index + 0.05 + 0.9 * (np.e * (index + 1) ** 1.5 % 1)) / count
+    return [domain[0] + (domain[1] - domain[0]) * float(share) for share in shares]
 
 
+def decimal_digits(expression: sp.Expr) -> float:
+    """The length of the longest numerator or denominator."""
+    sizes = (max(abs(number.p), number.q) for number in expression.atoms(sp.Rational))
+    return math.log10(max(sizes, default=1))
+
+
+@lru_cache(maxsize=2048)
 def vanishes(expression: sp.Expr, domain: Domain | None = None) -> bool | None:
     """Is the expression zero at every probe? None where it could be evaluated at none.
 
@@ -150,12 +197,15 @@ def vanishes(expression: sp.Expr, domain: Domain | None = None) -> bool | None:
     if expression.is_Rational or expression.is_Symbol:
         return bool(expression == 0)
     points = list(_PROBES) if domain is None else sample_points(domain, 7)
+    points += landmarks([expression], domain)
     for edge in breakpoints(expression):
         beside = [edge - 1e-7 * (1 + abs(edge)), edge + 1e-7 * (1 + abs(edge))]
         points += [at for at in beside if domain is None or domain[0] < at < domain[1]]
+    # A long number can hide a difference in its last digit, or in that digit's square.
+    digits = DIGITS // 2 + min(2 * int(decimal_digits(expression)), 1000)
     decided = None
     for at in points if expression.has(t) else points[:1]:
-        coarse, fine = (abs(precise(expression, at, digits)) for digits in (DIGITS // 2, DIGITS))
+        coarse, fine = (abs(precise(expression, at, count)) for count in (digits, 2 * digits))
         if sp.nan in (coarse, fine):
             continue
         if not fine.is_zero and abs(fine - coarse) < fine * 1e-5:

@@ -1,11 +1,11 @@
 """The linear differential operator L = Σ β_j(t) D^j."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, wraps
+from functools import cached_property, lru_cache
 from itertools import islice
 from numbers import Integral
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -13,12 +13,11 @@ from numpy.typing import ArrayLike
 from sympy.core.function import AppliedUndef
 
 from lfda.errors import OperatorError, SingularOperatorError
-from lfda.operators import algebra, parsing, printing, solving, targets
+from lfda.operators import algebra, parsing, printing, responses, solving, targets
 from lfda.operators.algebra import Coefficients
 from lfda.operators.equations import split_equation
 from lfda.operators.expressions import (
     Domain,
-    as_domain,
     exact,
     parameters_of,
     precise,
@@ -34,19 +33,7 @@ from lfda.operators.singularities import distinct_places, operator_troubles
 from lfda.operators.verification import Verification, verify
 from lfda.samples import Array
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
 _MAX_SINGULARITIES = 1000
-
-
-def _bounded(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    @wraps(work)
-    def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with time_limit(work.__name__.strip("_").replace("_", " ")):
-            return work(*args, **kwargs)
-
-    return limited
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -88,14 +75,14 @@ class Operator:
         """The free symbols other than t, sorted by name."""
         return parameters_of(self.coefficients)
 
-    @_bounded
+    @time_limit("the function")
     def __call__(self, function: Any) -> sp.Expr:
         """Lf, for a sympy expression or text."""
         image = algebra.apply(self.coefficients, parsing.as_function(function))
         own = {symbol.name: symbol for symbol in getattr(function, "free_symbols", ())}
         return rename(tidy(image), own)
 
-    @_bounded
+    @time_limit("the substitution")
     def subs(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> "Operator":
         """The operator with values for parameters, as in ``L.subs(w=0.65)``."""
         given = {
@@ -110,17 +97,17 @@ class Operator:
         # Targets can collapse at special values, as exp(g*t) does into 1 at g = 0.
         return with_null_space(_make(coefficients), [rename(f, given) for f in self._targets])
 
-    @_bounded
+    @time_limit("the adjoint")
     def adjoint(self) -> "Operator":
         """The formal adjoint Σ (−D)^j β_j."""
         return _make(algebra.adjoint(self.coefficients))
 
-    @_bounded
+    @time_limit("the operator")
     def monic(self) -> "Operator":
         """L over its leading coefficient: the same null space, but another penalty."""
         return _make(tuple(map(tidy, algebra.monic(self.coefficients))), self._targets, self._parts)
 
-    @_bounded
+    @time_limit("the factorization")
     def factor(self) -> "Factors":
         """Real factors whose product, left to right, is L."""
         basis = None if algebra.is_constant(self.coefficients) else self._solutions()
@@ -128,7 +115,7 @@ class Operator:
             return Factors(factor for part in self._parts for factor in part.factor())
         return Factors(map(_make, solving.factors(self.coefficients, basis)))
 
-    @_bounded
+    @time_limit("the null space")
     def null_space(self) -> list[sp.Expr]:
         """Real sympy functions that span the solutions of Lx = 0."""
         if self.coefficients == (0,):
@@ -154,20 +141,20 @@ class Operator:
         return solving.null_space(self.coefficients)
 
     def fundamental(self, domain: Any) -> Fundamental:
-        """Numeric solutions of Lx = 0, whose derivatives at the domain's start form the identity."""
-        domain = as_domain(domain)
+        """Numeric solutions of Lx = 0. Their derivatives at the start form the identity."""
+        domain = parsing.as_interval(domain)
         return Fundamental(self.numeric(domain), domain)
 
-    @_bounded
+    @time_limit("the verification")
     def verify(self, functions: Any, domain: Any = None) -> Verification:
         """A report that is true when L annihilates every function."""
-        domain = None if domain is None else as_domain(domain)
+        domain = None if domain is None else parsing.as_interval(domain)
         return verify(self.coefficients, parsing.as_functions(functions), domain)
 
-    @_bounded
+    @time_limit("the search for singular points")
     def singularities(self, domain: Any) -> list[float]:
         """Where in the domain the leading coefficient vanishes or a coefficient blows up."""
-        domain = as_domain(domain)
+        domain = parsing.as_interval(domain)
         if not algebra.is_constant(self.coefficients):
             self._require_values()
         troubles = list(islice(operator_troubles(self.coefficients, domain), _MAX_SINGULARITIES))
@@ -177,20 +164,24 @@ class Operator:
             )
         return distinct_places(troubles, domain)
 
-    @_bounded
+    @time_limit("Green's function")
     def green(self) -> sp.Expr:
         """Green's function G(t, s): x(t) = ∫ G(t, s) u(s) ds solves Lx = u from rest."""
         response, s = self._response()
         return sp.Piecewise((response, t >= s), (0, True))
 
-    @_bounded
+    @time_limit("the kernel")
     def kernel(self, origin: Any = 0) -> sp.Expr:
         """The reproducing kernel K(t, s) of the norm ∫(Lx)², for t, s ≥ origin.
 
         It belongs to the functions whose first m derivatives, from the 0th, vanish at the origin.
         """
         response, s = self._response()
-        below = solving.kernel_below(response, s, parsing.as_function(origin))
+        start = parsing.as_function(origin)
+        # Counted from the origin, the terms neither overflow nor cancel when it is far from 0.
+        shift = start if algebra.is_constant(self.coefficients) else 0
+        below = responses.kernel_below(response, s, start - shift)
+        below = below.xreplace({t: t - shift, s: s - shift})
         return sp.Piecewise((below, s <= t), (below.xreplace({s: t, t: s}), True))
 
     def _response(self) -> tuple[sp.Expr, sp.Symbol]:
@@ -198,9 +189,9 @@ class Operator:
             raise OperatorError("an operator of order 0 has no Green's function")
         taken = "s" in map(str, self.parameters)
         s = sp.Symbol("s_" if taken else "s", real=True)
-        return solving.impulse_response(self.coefficients, self.null_space(), s), s
+        return responses.impulse_response(self.coefficients, self.null_space(), s), s
 
-    def gain(self, frequency: ArrayLike, lam: float, density: float = 1.0) -> Array:
+    def gain(self, frequency: ArrayLike, lam: ArrayLike, density: ArrayLike = 1.0) -> Array:
         """The share of sin(ωt) that smoothing lets through: 1 / (1 + λ|L(iω)|² / density).
 
         `frequency` is ω, in radians per unit of t. `density` is the total weight of the data
@@ -208,11 +199,17 @@ class Operator:
         """
         if not algebra.is_constant(self.coefficients):
             raise OperatorError("only an operator with constant coefficients has a gain")
-        if not (lam >= 0 and density > 0):
+        try:
+            omega, lams, densities = np.broadcast_arrays(
+                *(np.asarray(value, float) for value in (frequency, lam, density))
+            )
+        except (TypeError, ValueError):
+            raise OperatorError("the gain needs numbers, or arrays of matching shapes") from None
+        if not ((lams >= 0) & (densities > 0)).all():
             raise OperatorError("the gain needs lam >= 0 and density > 0")
         beta = self.numeric()(np.zeros(()))
-        size = np.abs(np.polyval(beta[::-1], 1j * np.asarray(frequency, float))) ** 2
-        return np.asarray(1 / (1 + np.where(size > 0, lam, 0) * size / density))[()]
+        size = np.abs(np.polyval(beta[::-1], 1j * omega)) ** 2
+        return np.asarray(1 / (1 + np.where(size > 0, lams, 0) * size / densities))[()]
 
     def numeric(self, domain: Domain | None = None) -> NumericOperator:
         """The operator in float64, refused if it is singular in the domain."""
@@ -244,6 +241,7 @@ class Operator:
     def __rsub__(self, other: Any) -> "Operator":
         return -self + other
 
+    @time_limit("the product")
     def __mul__(self, other: Any) -> "Operator":
         inner = _operand(other)
         product = algebra.compose(self.coefficients, inner.coefficients)
@@ -267,13 +265,15 @@ class Operator:
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Operator):
-            return isinstance(other, (int, float, sp.Expr)) and self == _operand(other)
+            return self.order == 0 and not isinstance(other, str) and self.coefficients[0] == other
         if self.order != other.order:
             return False
         pairs = zip(self.coefficients, other.coefficients, strict=True)
         return all(a == b or bool(vanishes(a - b)) for a, b in pairs)
 
     def __hash__(self) -> int:
+        if self.order == 0 and self.coefficients[0].is_Rational:
+            return hash(self.coefficients[0])
         # Equal operators may be written differently, so only their values can be hashed.
         leading = abs(precise(self.coefficients[-1], 0.7310586, 30))
         return hash((self.order, f"{float(leading):.6g}"))
@@ -328,17 +328,27 @@ def equation(definition: Any) -> tuple[Operator, sp.Expr]:
     if isinstance(definition, Operator):
         return definition, sp.S.Zero
     if isinstance(definition, str):
-        coefficients, forcing = parsing.parse(definition)
+        coefficients, forcing, products = parsing.parse(definition)
+        return _with_parts(coefficients, products), forcing
+    return _from_sympy(definition)
+
+
+def _with_parts(coefficients: Coefficients, products: parsing.Products) -> Operator:
+    parts = () if algebra.is_constant(coefficients) else products.get(coefficients, ())
+    return _make(coefficients, (), tuple(_with_parts(part, products) for part in parts))
+
+
+@time_limit("the operator")
+def _from_sympy(definition: Any) -> tuple[Operator, sp.Expr]:
+    if isinstance(definition, sp.Basic) and definition.has(AppliedUndef, sp.Eq):
+        coefficients, forcing = split_equation(definition)
         return _make(coefficients), forcing
-    with time_limit("the operator"):
-        if isinstance(definition, sp.Basic) and definition.has(AppliedUndef, sp.Eq):
-            coefficients, forcing = split_equation(definition)
-            return _make(coefficients), forcing
-        listed = definition if isinstance(definition, (list, tuple, np.ndarray)) else [definition]
-        if len(listed) == 0:
-            raise OperatorError("an operator needs at least one coefficient")
-        check_order(len(listed) - 1)
-        return _make(algebra.normal(map(parsing.as_function, listed))), sp.S.Zero
+    listed = definition.tolist() if isinstance(definition, np.ndarray) else definition
+    listed = listed if isinstance(listed, (list, tuple)) else [listed]
+    if not listed:
+        raise OperatorError("an operator needs at least one coefficient")
+    check_order(len(listed) - 1)
+    return _make(algebra.normal(map(parsing.as_function, listed))), sp.S.Zero
 
 
 def as_operator(value: Any) -> Operator:
@@ -348,7 +358,7 @@ def as_operator(value: Any) -> Operator:
     return value if isinstance(value, Operator) else Operator(value)
 
 
-@_bounded
+@time_limit("the set of targets")
 def annihilator(functions: Any, domain: Any = None) -> Operator:
     """The monic operator whose null space is exactly the span of the functions.
 
@@ -364,7 +374,7 @@ def annihilator(functions: Any, domain: Any = None) -> Operator:
     check_order(len(chosen))
     symbols = {symbol.name: symbol for symbol in parameters_of(chosen)}
     chosen = tuple(rename(function, symbols) for function in chosen)
-    domain = None if domain is None else as_domain(domain)
+    domain = None if domain is None else parsing.as_interval(domain)
     operator = _make(targets.derive(chosen, domain), chosen)
     if domain and not operator.parameters:
         operator.numeric(domain)
@@ -396,7 +406,7 @@ def _numeric(coefficients: Coefficients) -> NumericOperator:
 
 
 @lru_cache(maxsize=256)
-@_bounded
+@time_limit("the search for singular points")
 def _check_regular(coefficients: Coefficients, known: tuple[sp.Expr, ...], domain: Domain) -> None:
     targets.check_smooth(known, domain)
     for at, trouble in operator_troubles(coefficients, domain):

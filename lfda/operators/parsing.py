@@ -1,14 +1,13 @@
 """Text to operators and functions, by walking a whitelist of syntax. Nothing is executed."""
 
 import ast
-import math
 import operator
 import re
 from collections.abc import Callable
 from datetime import timedelta
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -17,14 +16,14 @@ from lfda.errors import OperatorError
 from lfda.operators import algebra, limits
 from lfda.operators.algebra import Coefficients
 from lfda.operators.equations import split_equation
-from lfda.operators.expressions import exact, precise, t
+from lfda.operators.expressions import Domain, as_domain, decimal_digits, exact, precise, t
 from lfda.samples import as_duration
 
 _FUNCTIONS: dict[str, Any] = {
     name: getattr(sp, name)
     for family in (
         "sin cos tan cot sec csc asin acos atan sinh cosh tanh coth sech csch asinh acosh atanh",
-        "exp log sqrt cbrt erf erfc erfi Ei Si Ci sinc re im",
+        "exp log sqrt cbrt erf erfc erfi Ei Si Ci sinc re im LambertW",
         "besselj bessely besseli besselk airyai airybi airyaiprime airybiprime",
         "Abs sign Heaviside Max Min",
     )
@@ -52,14 +51,23 @@ _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _WORD = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d_]\w*'*")
 _EQUALS = re.compile(r"(?<![<>=])==?(?!=)")
 
-Value = sp.Expr | Coefficients
+Value: TypeAlias = sp.Expr | Coefficients
+Products: TypeAlias = dict[Coefficients, tuple[Coefficients, Coefficients]]
+
+
+class Parsed(NamedTuple):
+    coefficients: Coefficients
+    forcing: sp.Expr
+    """The right-hand side of an equation, or zero."""
+    products: Products
+    """The outer and inner factor of each product of operators in the text."""
 
 
 def as_function(value: Any) -> sp.Expr:
     """A function of t from a number, a sympy expression or text."""
     if not isinstance(value, str):
         return exact(value)
-    coefficients, forcing = parse(value)
+    coefficients, forcing, _ = parse(value)
     if len(coefficients) > 1 or forcing != 0:
         raise OperatorError(f"expected a function of t, but {value!r:.60} is an operator")
     return coefficients[0]
@@ -72,6 +80,13 @@ def as_period(value: Any) -> sp.Expr:
     if period.has(t) or period.is_positive is False:
         raise OperatorError(f"a period must be a positive constant, not {value}")
     return period
+
+
+def as_interval(domain: Any) -> Domain:
+    """A domain whose ends may be text, such as "2*pi"."""
+    if isinstance(domain, (tuple, list)):
+        domain = tuple(as_function(end) if isinstance(end, str) else end for end in domain)
+    return as_domain(domain)
 
 
 def as_functions(values: Any) -> tuple[sp.Expr, ...]:
@@ -89,12 +104,12 @@ def as_functions(values: Any) -> tuple[sp.Expr, ...]:
 
 
 @lru_cache(maxsize=256)
-def parse(text: str) -> tuple[Coefficients, sp.Expr]:
-    """The operator in `text`, and the right-hand side if it is an equation with one."""
+@limits.time_limit("the text", 2)
+def parse(text: str) -> Parsed:
     _check_size(text)
     try:
-        with limits.time_limit("the text", 3):
-            return _Reader(text).read()
+        reader = _Reader(text)
+        return Parsed(*reader.read(), reader.products)
     except OperatorError:
         raise
     except SyntaxError:
@@ -123,6 +138,7 @@ class _Reader:
         self.words: list[str] = _WORD.findall(text)
         places = iter(range(len(self.words)))
         self.sides = _EQUALS.split(_WORD.sub(lambda _: f" _{next(places)} ", text))
+        self.products: Products = {}
         self.unknowns = {word.rstrip("'") for word in self.words if word.endswith("'")}
 
     def read(self) -> tuple[Coefficients, sp.Expr]:
@@ -147,7 +163,14 @@ class _Reader:
             case ast.BinOp(op=ast.Pow()):
                 return _power(self.value(node.left), _function(self.value(node.right)))
             case ast.BinOp() if type(node.op) in _ARITHMETIC:
-                return _combine(type(node.op), self.value(node.left), self.value(node.right))
+                left, right = self.value(node.left), self.value(node.right)
+                result = _combine(type(node.op), left, right)
+                if (
+                    isinstance(node.op, ast.Mult)
+                    and min(map(len, map(_operator, (left, right)))) > 1
+                ):
+                    self.products[result] = left, right
+                return result
             case ast.Call(func=ast.Name() as name, keywords=[]):
                 return self.call(self.text(name), node.args)
         raise SyntaxError
@@ -186,6 +209,10 @@ class _Reader:
             )
         if name == "exp" and len(arguments) == 1:
             return _power(sp.E, arguments[0])
+        if name.startswith("bessel") and any(
+            order.is_number and abs(order) > limits.MAX_EXPONENT for order in arguments[:1]
+        ):
+            raise OperatorError(f"a Bessel function's order may reach {limits.MAX_EXPONENT}")
         return _bounded(_FUNCTIONS[name](*arguments))
 
     def piece(self, node: ast.expr) -> tuple[sp.Expr, Any]:
@@ -242,26 +269,30 @@ def _power(base: Value, exponent: sp.Expr) -> Value:
             )
         return tuple(map(_bounded, algebra.power(base, int(exponent))))
     # sympy works out 9^n and exp(n*log(9)) at once, so the size is checked beforehand.
-    terms = [term for term in sp.Add.make_args(exponent) if term.is_number or term.has(sp.log)]
+    terms = [
+        term
+        for term in sp.Add.make_args(exponent)
+        if term.has(sp.log) or (term.is_number and base != sp.E)
+    ]
     size = max((abs(term.as_coeff_Mul()[0]) for term in terms), default=0)
-    if size > limits.MAX_EXPONENT or size * _digits(base) > limits.MAX_DIGITS:
+    if size > limits.MAX_EXPONENT or size * decimal_digits(base) > limits.MAX_DIGITS:
         raise OperatorError(
             f"a power is too large: exponents may reach {limits.MAX_EXPONENT}, "
             f"and numbers {limits.MAX_DIGITS} digits"
         )
-    return _bounded(base**exponent)
-
-
-def _digits(expression: sp.Expr) -> float:
-    sizes = (max(abs(number.p), number.q) for number in expression.atoms(sp.Rational))
-    return math.log10(max(sizes, default=1))
+    result = base**exponent
+    if any(abs(p.exp) > limits.MAX_EXPONENT for p in result.atoms(sp.Pow) if p.exp.is_Rational):
+        raise OperatorError(f"a power is too large: exponents may reach {limits.MAX_EXPONENT}")
+    return _bounded(result)
 
 
 def _bounded(expression: sp.Expr) -> sp.Expr:
     if expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
         raise OperatorError("the text divides by zero, or is otherwise not finite")
-    if _digits(expression) > limits.MAX_DIGITS:
+    if decimal_digits(expression) > limits.MAX_DIGITS:
         raise OperatorError(f"a number has more than {limits.MAX_DIGITS} digits")
+    if expression.is_Rational and abs(expression.p) < 10**300:
+        return expression
     if expression.is_number and not expression.has(sp.CRootOf):
         value = precise(expression, digits=15)
         if not (value.is_real and abs(value) < 1e308):

@@ -10,7 +10,7 @@ from functools import reduce
 import sympy as sp
 from sympy.polys.fields import sfield
 
-from lfda.operators.expressions import derivative, expand_if_small, t
+from lfda.operators.expressions import derivative, expand_if_small, lines_in, t
 from lfda.operators.limits import attempt
 
 _HYPERBOLIC = (sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.sech, sp.csch)
@@ -33,8 +33,12 @@ class Tower:
         self._meanings: dict[sp.Dummy, sp.Expr] = {}
         self._base_orders: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = {}
         multiples: dict[sp.Expr, list[sp.Rational]] = {}
-        for function in sp.Tuple(*expressions).atoms(sp.exp, *_HYPERBOLIC):
-            for term in sp.Add.make_args(expand_if_small(function.args[0])):
+        growing = sp.Tuple(*expressions).atoms(sp.exp, *_HYPERBOLIC)
+        # Exponents count from a centre: split, exp(1600 − 0.8t) would overflow in floats.
+        centres = [centre for f in growing for centre, _ in lines_in(f) if centre.is_Rational]
+        self._centre = max(centres, key=lambda centre: (abs(centre), centre), default=0)
+        for function in growing:
+            for term in self._centred_terms(function.args[0]):
                 multiple, rest = term.as_coeff_Mul(rational=True)
                 multiples.setdefault(rest, []).append(multiple)
         self._units = {rest: abs(reduce(sp.gcd, found)) for rest, found in multiples.items()}
@@ -50,8 +54,7 @@ class Tower:
             rest = self._symbol(expression.base ** (expression.exp - whole))
             return self.flatten(expression.base) ** whole * rest if whole else rest
         if isinstance(expression, sp.exp):
-            terms = sp.Add.make_args(expand_if_small(expression.args[0]))
-            return sp.Mul(*map(self._exponential, terms))
+            return sp.Mul(*map(self._exponential, self._centred_terms(expression.args[0])))
         if isinstance(expression, _HYPERBOLIC):
             return self.flatten(expression.rewrite(_HYPERBOLIC, sp.exp))
         if expression.func in _RATIOS:
@@ -83,12 +86,17 @@ class Tower:
             self._meanings[self._symbols[meaning]] = meaning
         return self._symbols[meaning]
 
+    def _centred_terms(self, exponent: sp.Expr) -> tuple[sp.Expr, ...]:
+        return tuple(sp.Add.make_args(expand_if_small(exponent.xreplace({t: t + self._centre}))))
+
     def _exponential(self, term: sp.Expr) -> sp.Expr:
         multiple, rest = term.as_coeff_Mul(rational=True)
         unit = self._units.get(rest, abs(multiple))
         if not (multiple / unit).is_Integer or abs(multiple / unit) > _LARGEST_POWER:
             unit = abs(multiple)
-        return self._symbol(sp.exp(unit * rest)) ** (multiple / unit)
+        return self._symbol(sp.exp(unit * rest.xreplace({t: t - self._centre}))) ** (
+            multiple / unit
+        )
 
     def _bessel(self, kind: sp.FunctionClass, order: sp.Expr, z: sp.Expr) -> sp.Expr:
         base = self._base_orders.setdefault((order - sp.floor(order.as_coeff_Add()[0]), z), order)
@@ -120,8 +128,9 @@ def tidy(expression: sp.Expr, seconds: float = 0.4) -> sp.Expr:
         tower = Tower([expression])
         flat = sfield(tower.flatten(expression))[1].as_expr()
         forms.append(tower.restore(sp.factor(flat)))
-        forms.append(expand_if_small(tower.restore(flat)))
-        forms.append(sp.powsimp(min(forms, key=_length)))
+        forms.append(tower.restore(expand_if_small(flat)))
+        forms.append(expand_if_small(forms[-1]))
+        forms.append(sp.powsimp(min(forms, key=_length), deep=True))
         forms.extend(_as_tanh(flat, tower))
         if expression.has(sp.sin, sp.cos) and _length(min(forms, key=_length)) > 3:
             # tan would hide which factor vanishes, and is infinite where its inverse is harmless

@@ -5,20 +5,22 @@ are found on a grid, refined at high precision, and kept if the trouble is real.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import scipy
 import sympy as sp
 
 from lfda.operators.algebra import Coefficients
-from lfda.operators.expressions import Domain, derivative, precise, t
+from lfda.operators.expressions import Domain, derivative, expand_if_small, lines_in, precise, t
 from lfda.operators.numeric import Functions
+from lfda.quadrature import within
 from lfda.samples import Array
 
 Trouble = tuple[float, str]
 
 _DIGITS = 40
+_LARGEST_EXACT_DEGREE = 60
 _SWITCHES = (sp.Abs, sp.sign, sp.Heaviside)
 _POLE_AT_ZERO = (
     sp.log,
@@ -68,7 +70,8 @@ def _suspects(expression: sp.Expr, domain: Domain) -> Iterator[float]:
         yield from _zeros(part, domain)
     if expression.has(t):
         for inside in (domain[0] + 1e-9 * (domain[1] - domain[0]), sum(domain) / 2):
-            if not precise(expression, inside, _DIGITS).is_real:
+            value = precise(expression, inside, _DIGITS)
+            if value is not sp.nan and not value.is_real:
                 yield domain[0] if inside < sum(domain) / 2 else inside
 
 
@@ -88,6 +91,8 @@ def _critical_parts(expression: sp.Expr) -> tuple[sp.Expr, ...]:
             parts.append(sp.cos(node.args[0]))
         elif isinstance(node, (sp.cot, sp.csc)):
             parts.append(sp.sin(node.args[0]))
+        elif isinstance(node, (sp.gamma, sp.polygamma)):
+            parts.append(sp.sin(sp.pi * node.args[-1]))
         elif isinstance(node, (sp.asin, sp.acos, sp.acosh, sp.atanh)):
             parts.append(1 - node.args[0] ** 2)
         elif isinstance(node, (sp.Max, sp.Min, sp.core.relational.Relational)):
@@ -103,31 +108,85 @@ def _zeros(expression: sp.Expr, domain: Domain) -> Iterator[float]:
         for factor in expression.args if expression.is_Mul else [expression.base]:
             yield from _zeros(factor, domain)
         return
+    polynomial = _square_free(expression)
+    if polynomial is None:
+        yield from _scanned_zeros(expression, domain)
+    elif polynomial.domain in (sp.ZZ, sp.QQ):
+        roots = (float(root.evalf(30)) for root in polynomial.real_roots(radicals=False))
+        slack = 4 * np.spacing(np.abs(domain))
+        inside = (at for at in roots if domain[0] - slack[0] <= at <= domain[1] + slack[1])
+        yield from (min(max(at, domain[0]), domain[1]) for at in inside)
+    else:
+        yield from _scanned_zeros(polynomial.as_expr(), domain)
+
+
+def _square_free(expression: sp.Expr) -> sp.Poly | None:
+    """Rounding hides the repeated zeros of an expanded polynomial, so they are made simple."""
+    if not expression.is_polynomial(t):
+        return None
+    expanded = expand_if_small(expression)
+    powers = [power for power in expanded.atoms(sp.Pow) if power.has(t)]
+    small = all(power.base == t and power.exp <= _LARGEST_EXACT_DEGREE for power in powers)
+    return sp.Poly(expanded, t).sqf_part() if small else None
+
+
+def _vanishes_at_end(expression: sp.Expr, end: float, other: float) -> bool:
+    """Is there a zero within rounding of this end?"""
+    step = np.copysign(1e-12 * abs(end) + 1e-30 * abs(other - end), other - end)
+    at, beside = (precise(expression, x, 2 * _DIGITS) for x in (end, float(end + step)))
+    return not _exceeds(at, beside / 10, 0)
+
+
+def _scanned_zeros(expression: sp.Expr, domain: Domain) -> Iterator[float]:
     function = Functions((expression,))
-    grid = _resolving_grid(function, domain)
+    # A narrow peak can fall between the points of an even grid, but not miss its own centre.
+    centres = [float(centre) for centre, _ in lines_in(expression)]
+    grid = within(np.append(_resolving_grid(function, domain), centres), *domain)
     values, slopes = (function.unchecked(grid, nu)[:, 0] for nu in (0, 1))
-    size = np.abs(values)
-    if size[0] < 1e-6 * size[1] or size[0] == 0:
+    size, signs = np.abs(values), np.sign(values)
+    if _vanishes_at_end(expression, *domain):
         yield domain[0]
     for i in np.flatnonzero((size[1:-1] == 0) & ((size[:-2] > 0) | (size[2:] > 0))):
         yield float(grid[i + 1])
-    crossing = np.sign(values[:-1]) * np.sign(values[1:]) < 0
-    turning = (np.sign(slopes[:-1] * values[:-1]) < 0) & (np.sign(slopes[1:] * values[1:]) >= 0)
+    crossing, growth = signs[:-1] * signs[1:] < 0, np.sign(slopes) * signs
+    turning = (growth[:-1] < 0) & (growth[1:] >= 0)
     # A tangent that stays clear of zero over the cell rules a touch out.
-    turning &= size[:-1] <= 2 * np.abs(slopes[:-1]) * (grid[1] - grid[0])
+    with np.errstate(over="ignore"):
+        turning &= size[:-1] <= 2 * np.abs(slopes[:-1]) * np.diff(grid)
+    cells = np.flatnonzero(turning & ~crossing)
+    if len(cells):
+        # High precision is slow, so floats first dismiss the dips that plainly stop short of zero.
+        depths = _turning_values(function, grid[cells], grid[cells + 1]) * signs[cells]
+        noise = 1e-10 * np.median(size[np.isfinite(size)]) + 1e-6 * size[cells]
+        turning[cells[depths > noise]] = False
     for i in np.flatnonzero(crossing | turning):
-        left, right = grid[i], grid[i + 1]
-        if crossing[i]:
-            yield _root(expression, left, right)
-            continue
-        lowest = _root(derivative(expression), left, right)
-        depth = precise(expression, lowest, _DIGITS)
-        crosses = depth.is_real and depth * values[i] < 0
-        yield from (
-            (_root(expression, end, lowest) for end in (left, right)) if crosses else [lowest]
-        )
-    if size[-1] < 1e-6 * size[-2] or size[-1] == 0:
+        yield from _zeros_near(expression, grid, int(i))
+    if _vanishes_at_end(expression, domain[1], domain[0]):
         yield domain[1]
+
+
+def _turning_values(function: Functions, left: Array, right: Array) -> Array:
+    """The value where the slope changes sign in each cell, by bisection."""
+    initial = np.sign(function.unchecked(left, 1)[:, 0])
+    for _ in range(44):
+        middle = (left + right) / 2
+        before = np.sign(function.unchecked(middle, 1)[:, 0]) == initial
+        left, right = np.where(before, middle, left), np.where(before, right, middle)
+    return function.unchecked(left)[:, 0]
+
+
+def _zeros_near(expression: sp.Expr, grid: Array, cell: int) -> list[float]:
+    """Around a flat zero, floats are noise for many cells, so the bracket may have to widen."""
+    slope = derivative(expression)
+    for reach in (0, 1, 8, 64):
+        left, right = grid[max(cell - reach, 0)], grid[min(cell + 1 + reach, len(grid) - 1)]
+        if _changes_sign(expression, left, right):
+            return [_root(expression, left, right)]
+        if _changes_sign(slope, left, right):
+            lowest = _root(slope, left, right)
+            ends = [end for end in (left, right) if _changes_sign(expression, end, lowest)]
+            return [_root(expression, end, lowest) for end in ends] or [lowest]
+    return []
 
 
 def _resolving_grid(function: Functions, domain: Domain) -> Array:
@@ -140,13 +199,20 @@ def _resolving_grid(function: Functions, domain: Domain) -> Array:
     return grid
 
 
-def _root(expression: sp.Expr, left: float, right: float) -> float:
-    def value(at: float) -> float:
-        result = precise(expression, at, _DIGITS)
-        return float(result) if result.is_real else 0.0
+@lru_cache(maxsize=256)
+def _value(expression: sp.Expr, at: float) -> float:
+    result = precise(expression, at, _DIGITS)
+    if result.is_real and abs(result) < 1e-30:  # perhaps rounding error, beside a flat zero
+        result = precise(expression, at, 5 * _DIGITS)
+    return float(result) if result.is_real else 0.0
 
-    if np.sign(value(left)) == np.sign(value(right)):
-        return float(min(left, right, key=lambda at: abs(value(at))))
+
+def _changes_sign(expression: sp.Expr, left: float, right: float) -> bool:
+    return bool(np.sign(_value(expression, left)) != np.sign(_value(expression, right)))
+
+
+def _root(expression: sp.Expr, left: float, right: float) -> float:
+    value = partial(_value, expression)
     tolerance = 1e-16 * abs(right - left)
     root = scipy.optimize.brentq(value, left, right, xtol=tolerance, maxiter=200, disp=False)
     return 0.0 if abs(root) < 1e3 * tolerance else float(root)
@@ -155,7 +221,7 @@ def _root(expression: sp.Expr, left: float, right: float) -> float:
 def _beside(expression: sp.Expr, at: float, domain: Domain, closeness: float) -> list[sp.Expr]:
     step = closeness * max(1e-13 * (domain[1] - domain[0]), 1e-14 * abs(at))
     points = (x for x in (at - step, at + step) if domain[0] <= x <= domain[1])
-    return [precise(expression, x, 2 * _DIGITS) for x in points]
+    return [precise(expression, x, 3 * _DIGITS) for x in points]
 
 
 def _not_real(expression: sp.Expr, at: float, domain: Domain) -> bool:
@@ -169,7 +235,9 @@ def _blows_up(expression: sp.Expr, at: float, domain: Domain) -> bool:
 
 def _jumps(expression: sp.Expr, at: float, domain: Domain) -> bool:
     near, far = (_beside(expression, at, domain, closeness) for closeness in (1, 1e3))
-    return len(near) == len(far) == 2 and _exceeds(near[0] - near[1], (far[0] - far[1]) / 2, 1e-60)
+    if not len(near) == len(far) == 2:
+        return False
+    return _exceeds(near[0] - near[1], abs(near[0] - far[0]) + abs(near[1] - far[1]), 1e-60)
 
 
 def _exceeds(a: sp.Expr, b: sp.Expr, floor: float = 1e-40) -> bool:

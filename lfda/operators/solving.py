@@ -1,17 +1,25 @@
-"""Closed forms: null spaces, factors, Green's functions and reproducing kernels."""
+"""Closed forms of null spaces and factors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial, reduce
 
 import sympy as sp
+from sympy.functions.special.bessel import BesselBase
 
 from lfda.operators import algebra, exponentials
 from lfda.operators.algebra import Coefficients
 from lfda.operators.dependence import relations
-from lfda.operators.expressions import derivative, expand_if_small, parameters_of, t, vanishes
+from lfda.operators.expressions import derivative, parameters_of, t, vanishes
+from lfda.operators.integrals import antiderivative
 from lfda.operators.limits import attempt
-from lfda.operators.simplifying import tidy
+from lfda.operators.responses import combination, impulse_weights
+from lfda.operators.simplifying import Tower, tidy
+from lfda.operators.targets import by_cramer
 
 Solutions = list[sp.Expr]
+
+_LARGEST_TRIAL_DEGREE = 8
+_WAVES = (sp.sin, sp.cos, sp.besselj, sp.bessely, sp.airyai, sp.airybi)
 
 
 def null_space(operator: Coefficients) -> Solutions | None:
@@ -21,11 +29,17 @@ def null_space(operator: Coefficients) -> Solutions | None:
     operator = tuple(map(tidy, algebra.monic(operator)))
     if algebra.is_constant(operator):
         return exponentials.solutions(exponentials.characteristic_roots(operator))
-    for method in (_euler, _by_integration, _bessel, _by_dsolve):
-        found = attempt(lambda: checked(operator, method(operator)), 2)  # noqa: B023
+    for method in (_euler, _by_integration, _bessel, _by_reduction, _by_dsolve):
+        found = attempt(partial(_solved_by, method, operator), 2)
         if found:
             return found
     return None
+
+
+def _solved_by(
+    method: Callable[[Coefficients], Solutions | None], operator: Coefficients
+) -> Solutions | None:
+    return checked(operator, method(operator))
 
 
 def checked(operator: Coefficients, functions: Solutions | None) -> Solutions | None:
@@ -34,7 +48,7 @@ def checked(operator: Coefficients, functions: Solutions | None) -> Solutions | 
         return None
     if any(f.has(sp.Integral, sp.Order, sp.I, sp.Piecewise) for f in functions):
         return None
-    solved = all(vanishes(algebra.apply(operator, f), (0.2, 3.0)) for f in functions)
+    solved = all(vanishes(algebra.apply(operator, f)) for f in functions)
     return functions if solved and not any(relations(functions, None)) else None
 
 
@@ -57,9 +71,9 @@ def _euler(operator: Coefficients) -> Solutions | None:
 
 def _by_integration(operator: Coefficients) -> Solutions | None:
     if len(operator) == 2:
-        return [_bare(sp.simplify(sp.exp(-_antiderivative(operator[0]))))]
+        return [_bare(sp.simplify(sp.exp(-antiderivative(operator[0]))))]
     slopes = null_space(operator[1:]) if operator[0] == 0 else None
-    return slopes and [sp.S.One, *(_bare(_antiderivative(slope)) for slope in slopes)]
+    return slopes and [sp.S.One, *(_bare(tidy(_real_antiderivative(slope))) for slope in slopes)]
 
 
 def _bessel(operator: Coefficients) -> Solutions | None:
@@ -74,21 +88,62 @@ def _bessel(operator: Coefficients) -> Solutions | None:
     return [kind(sp.sqrt(-order), rate * t) for kind in kinds]
 
 
+def _by_reduction(operator: Coefficients) -> Solutions | None:
+    """Find exponential or polynomial solutions, and lower the order by them."""
+    basis = _exponential_solutions(operator) or _polynomial_solutions(operator)
+    if len(basis) in (0, len(operator) - 1):
+        return basis
+    inner = tuple(map(tidy, by_cramer(basis)))
+    images = null_space(algebra.right_quotient(operator, inner))
+    return images and through(inner, basis, images)
+
+
+def _conditions(expression: sp.Expr) -> list[sp.Expr]:
+    """Constants that must all vanish for the expression to vanish at every t."""
+    tower = Tower([expression])
+    numerator = sp.together(tower.flatten(expression)).as_numer_denom()[0]
+    varying = [symbol for symbol in numerator.free_symbols if tower.restore(symbol).has(t)]
+    return [tower.restore(c) for c in sp.Poly(numerator, *(varying or [t])).coeffs()]
+
+
+def _exponential_solutions(operator: Coefficients) -> Solutions:
+    rate = sp.Dummy("rate")
+    conditions = _conditions(combination(operator, [rate**k for k in range(len(operator))]))
+    common = tuple(reversed(sp.Poly(reduce(sp.gcd, conditions), rate).all_coeffs()))
+    return null_space(common) or []
+
+
+def _polynomial_solutions(operator: Coefficients) -> Solutions:
+    powers = [t**k for k in range(_LARGEST_TRIAL_DEGREE + 1)]
+    weights = [sp.Dummy() for _ in powers]
+    conditions = _conditions(algebra.apply(operator, combination(weights, powers)))
+    system, _ = sp.linear_eq_to_matrix(conditions, weights)
+    return [_bare(combination(vector, powers)) for vector in system.nullspace()]
+
+
 def _by_dsolve(operator: Coefficients) -> Solutions:
     x = sp.Function("_x")(t)
     general = sp.dsolve(algebra.apply(operator, x), x).rhs
     constants = general.free_symbols - {t, *parameters_of(operator)}
-    return [_bare(general.diff(constant)) for constant in sorted(constants, key=str)]
+    return [_bare(_elementary(general.diff(c))) for c in sorted(constants, key=str)]
 
 
-def _antiderivative(function: sp.Expr) -> sp.Expr:
-    # sympy knows the integral of a Gaussian only when it is centred.
-    function = sp.powsimp(function)
-    slopes = (derivative(part.args[0]) for part in function.atoms(sp.exp))
-    lines = [slope for slope in slopes if slope.has(t) and not derivative(slope).has(t)]
-    centre = -lines[0].subs(t, 0) / derivative(lines[0]) if len(lines) == 1 else 0
-    centred = sp.expand(function.subs(t, t + centre)) if centre else function
-    return sp.integrate(centred, t, conds="none").subs(t, t - centre)
+def _elementary(function: sp.Expr) -> sp.Expr:
+    """Bessel functions of half an odd order are sines and cosines in disguise."""
+    if not any(part.order.is_Rational and part.order.q == 2 for part in function.atoms(BesselBase)):
+        return function
+    positive = sp.Dummy(positive=True)
+    return sp.besselsimp(function.subs(t, positive)).subs(positive, t)
+
+
+def _real_antiderivative(function: sp.Expr) -> sp.Expr:
+    """sympy writes log(t − 1) where t < 1 may be meant; log((t − 1)²)/2 is real on both sides."""
+
+    def real_log(inner: sp.Expr) -> sp.Expr:
+        plain = inner == t or inner.is_nonnegative or not inner.is_polynomial(t)
+        return sp.log(inner) if plain or not inner.has(t) else sp.log(inner**2) / 2
+
+    return antiderivative(function).replace(sp.log, real_log)
 
 
 def _bare(function: sp.Expr) -> sp.Expr:
@@ -96,23 +151,14 @@ def _bare(function: sp.Expr) -> sp.Expr:
 
 
 def through(inner: Coefficients, basis: Solutions, images: Solutions) -> Solutions:
-    """`basis` solves inner(x) = 0; add solutions of inner(x) = image, by variation of parameters."""
+    """`basis` solves inner(x) = 0; variation of parameters adds solutions of inner(x) = image."""
     if not basis:
         return [image / inner[0] for image in images]
-    weights = _impulse_weights(inner, basis)
-    amounts = ([_antiderivative(tidy(weight * image)) for weight in weights] for image in images)
-    return [*basis, *(_bare(tidy(_dot(amount, basis))) for amount in amounts)]
-
-
-def _impulse_weights(operator: Coefficients, basis: Solutions, at: sp.Expr = t) -> Solutions:
-    """The combination of `basis` that starts from rest at `at` with a unit impulse in Lx."""
-    m = len(basis)
-    wronskian = sp.Matrix(m, m, lambda k, j: derivative(basis[j], k).subs(t, at))
-    cofactors = [
-        tidy(wronskian.cofactor(m - 1, j, "berkowitz")) if m > 1 else sp.S.One for j in range(m)
-    ]
-    determinant = tidy(_dot(wronskian[-1, :], cofactors))
-    return [tidy(cofactor / determinant / operator[-1]) for cofactor in cofactors]
+    weights = impulse_weights(inner, basis)
+    amounts = (
+        [_real_antiderivative(tidy(weight * image)) for weight in weights] for image in images
+    )
+    return [*basis, *(_bare(tidy(combination(amount, basis))) for amount in amounts)]
 
 
 def factors(operator: Coefficients, basis: Solutions | None) -> list[Coefficients]:
@@ -121,53 +167,13 @@ def factors(operator: Coefficients, basis: Solutions | None) -> list[Coefficient
     if len(operator) == 1:
         return leading
     if algebra.is_constant(operator):
-        return leading + exponentials.irreducible_factors(operator)
+        return leading + exponentials.real_factors(operator)
     if basis is None:
         return [operator]
     found: list[Coefficients] = []
     while basis:
-        found.insert(0, (tidy(-derivative(basis[0]) / basis[0]), sp.S.One))
-        basis = [tidy(algebra.apply(found[0], function)) for function in basis[1:]]
+        # Waves stay in pairs: the factor of one alone has a pole at each of its zeros.
+        count = 2 if basis[0].has(*_WAVES) else 1
+        found.insert(0, tuple(map(tidy, by_cramer(basis[:count]))))
+        basis = [tidy(algebra.apply(found[0], function)) for function in basis[count:]]
     return leading + found
-
-
-def impulse_response(operator: Coefficients, basis: Solutions, s: sp.Symbol) -> sp.Expr:
-    """Green's function G(t, s) for t ≥ s."""
-    if algebra.is_constant(operator):
-        basis = exponentials.solutions(exponentials.characteristic_roots(operator))
-        weights = _impulse_weights(operator, basis, sp.S.Zero)
-        return tidy(_dot(weights, basis)).subs(t, t - s)
-    return tidy(_dot([weight.subs(t, s) for weight in _impulse_weights(operator, basis)], basis))
-
-
-def _dot(weights: Sequence[sp.Expr], functions: Sequence[sp.Expr]) -> sp.Expr:
-    return sp.Add(*(a * b for a, b in zip(weights, functions, strict=True)))
-
-
-def kernel_below(response: sp.Expr, s: sp.Symbol, origin: sp.Expr) -> sp.Expr:
-    """K(t, s) = ∫ G(t, u) G(s, u) du from the origin to s, for s ≤ t."""
-    u = sp.Dummy("u", real=True)
-    integrand = response.subs(s, u) * response.subs(s, u).subs(t, s)
-    return definite_integral(integrand, u, origin, s)
-
-
-def definite_integral(integrand: sp.Expr, x: sp.Symbol, start: sp.Expr, end: sp.Expr) -> sp.Expr:
-    """In closed form where there is one; else left as a sympy `Integral`."""
-    held = sp.Dummy("t", real=True)
-    swapped = integrand if x == t else integrand.xreplace({t: held, x: t})
-    primitive = exponentials.antiderivative(swapped)
-    if primitive is not None:
-        ends = [edge.xreplace({t: held}) for edge in (start, end)]
-        return expand_if_small(primitive.subs(t, ends[1]) - primitive.subs(t, ends[0])).xreplace(
-            {held: t}
-        )
-    whole = sp.Integral(integrand, (x, start, end))
-    terms = sp.Add.make_args(expand_if_small(integrand))
-    closed = attempt(
-        lambda: sp.Add(*(sp.integrate(f, (x, start, end), conds="none") for f in terms)), 2
-    )
-    return (
-        whole
-        if closed is None or closed.has(sp.nan, sp.oo, -sp.oo, sp.zoo, sp.Integral)
-        else closed
-    )

@@ -10,34 +10,36 @@ from sympy.polys.matrices import DomainMatrix
 from lfda.errors import DependentTargetsError, OperatorError, SingularOperatorError
 from lfda.operators import algebra, exponentials
 from lfda.operators.algebra import Coefficients
-from lfda.operators.dependence import relations
+from lfda.operators.dependence import relations, require_independent
 from lfda.operators.expressions import Domain, derivative, parameters_of, precise, t
 from lfda.operators.limits import attempt
 from lfda.operators.printing import function_text
 from lfda.operators.simplifying import Tower, tidy
 from lfda.operators.singularities import function_troubles, operator_troubles
 
+_MOST_ADDITIONS = 6
+
 
 def derive(targets: Sequence[sp.Expr], domain: Domain | None) -> Coefficients:
     if domain:
         check_smooth(targets, domain)
         targets = [_branch_on(target, domain) for target in targets]
-    for index, combination in relations(targets, domain):
-        name = function_text(targets[index])
-        raise DependentTargetsError(
-            f"the targets are linearly dependent: {name} = {function_text(combination)}; drop {name}"
-        )
+    require_independent(targets, domain, "the targets")
     inner, others = _constant_part(targets)
     if not others:
         return inner
     images = [tidy(algebra.apply(inner, target)) for target in others]
-    outer = attempt(lambda: _by_cancellation(images), 4) or _by_cramer(images)
+    outer = attempt(lambda: _by_cancellation(images), 4) or by_cramer(images)
+    if sp.Tuple(*outer).has(sp.nan, sp.zoo):
+        raise DependentTargetsError(
+            "the targets are linearly dependent between their steps; give a domain to see how"
+        )
     return algebra.normal(map(tidy, algebra.compose(outer, inner)))
 
 
 def check_smooth(targets: Sequence[sp.Expr], domain: Domain) -> None:
     for target in targets:
-        if parameters_of([target]):
+        if parameters_of([target]) or exponentials.spectrum(target) is not None:
             continue
         for at, trouble in function_troubles(target, len(targets), domain):
             raise SingularOperatorError(
@@ -51,7 +53,7 @@ def remedy(targets: Sequence[sp.Expr], domain: Domain) -> str:
     """Advice for targets whose Wronskian vanishes in the domain."""
     additions = _completion(targets) or attempt(lambda: _search(targets, domain), 1)
     advice = "use a domain that avoids this place"
-    if not additions:
+    if not additions or len(additions) > _MOST_ADDITIONS:
         return advice
     return f"add {' and '.join(map(function_text, additions))} to the targets, or {advice}"
 
@@ -116,7 +118,7 @@ def _by_cancellation(functions: Sequence[sp.Expr]) -> Coefficients:
     return (*(tidy(tower.restore(beta)) for beta in solution), sp.S.One)
 
 
-def _by_cramer(functions: Sequence[sp.Expr]) -> Coefficients:
+def by_cramer(functions: Sequence[sp.Expr]) -> Coefficients:
     m = len(functions)
     table = sp.Matrix([[derivative(f, k) for k in range(m + 1)] for f in functions])
     minors = [table[:, [j for j in range(m + 1) if j != k]].det("laplace") for k in range(m + 1)]

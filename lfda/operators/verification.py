@@ -9,7 +9,7 @@ import sympy as sp
 from lfda.operators import algebra
 from lfda.operators.algebra import Coefficients
 from lfda.operators.dependence import relations
-from lfda.operators.expressions import Domain, parameters_of, vanishes
+from lfda.operators.expressions import Domain, breakpoints, parameters_of, vanishes
 from lfda.operators.printing import function_text
 from lfda.operators.simplifying import proved_zero, tidy
 from lfda.operators.singularities import function_troubles
@@ -70,7 +70,10 @@ def _residual(operator: Coefficients, function: sp.Expr, domain: Domain | None) 
     value = algebra.apply(operator, function)
     switches = function.has(sp.Abs, sp.sign, sp.Heaviside, sp.Piecewise, sp.Max, sp.Min)
     if switches and not parameters_of([function]):
-        for at, trouble in function_troubles(function, len(operator) - 2, domain or (-1e4, 1e4)):
+        reach = max([1e4, *(2 * abs(at) for at in breakpoints(function))])
+        for at, trouble in function_troubles(
+            function, len(operator) - 2, domain or (-reach, reach)
+        ):
             return Residual(
                 function, tidy(value), False, "numeric", f"but it {trouble} at {at:.6g}"
             )

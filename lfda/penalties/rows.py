@@ -12,7 +12,7 @@ from lfda.samples import Array
 
 Rule = tuple[Array, Array, Array]
 
-_RESOLVED_DEGREE = 13
+RESOLVED_DEGREE = 13
 _NULL = 2e-13
 
 
@@ -24,7 +24,7 @@ def gauss_rule(operator: NumericOperator, basis: Basis, degree: int | None = Non
         own -= int(np.argmax(operator.constant != 0)) if basis.degree is not None else 0
     elif degree is None:
         breaks = resolve(operator, within(np.append(breaks, operator.breaks), *basis.domain))
-        degree = _RESOLVED_DEGREE
+        degree = RESOLVED_DEGREE
     return gauss_on(breaks, max(own, 0) + (degree or 0) + 1)
 
 
