@@ -25,7 +25,9 @@ def coverage(draws: int) -> Iterator[list[object]]:
             fit = lfda.smooth(t, y, L, noise="ar1" if link else None)
             bands = [fit.band(grid, nu) for nu in range(min(L, 3))]
             bands += [fit.band(grid, kind="sampling"), fit.band(grid, simultaneous=True)]
-            inside = [(b.lower <= truth(grid, b.nu)) & (truth(grid, b.nu) <= b.upper) for b in bands]
+            inside = [
+                (b.lower <= truth(grid, b.nu)) & (truth(grid, b.nu) <= b.upper) for b in bands
+            ]
             shares: list[object] = [one.mean() for one in inside[:-1]]
             shares[min(L, 3) : min(L, 3)] = ["–"] * (3 - min(L, 3))
             errors = f"AR(1), {link}" if link else "independent"
@@ -34,11 +36,19 @@ def coverage(draws: int) -> Iterator[list[object]]:
 
 def adaptation(draws: int) -> Iterator[list[object]]:
     t = np.linspace(0, 1, 200)
-    texts = ["sin(3*t) + 2*exp(-2500*(t - 0.5)^2)", "tanh(60*(t - 0.3))", "sin(9*t)", "sin(25*t)", "t^2"]
+    texts = [
+        "sin(3*t) + 2*exp(-2500*(t - 0.5)^2)",
+        "tanh(60*(t - 0.3))",
+        "sin(9*t)",
+        "sin(25*t)",
+        "t^2",
+    ]
     for text in texts:
         truth = _curve(text)(t)
         y = truth + np.random.default_rng(5).normal(0, 0.1, (200, draws))
-        plain, adaptive = (rms(lfda.smooth(t, y, adaptive=on).fitted - truth) for on in (False, True))
+        plain, adaptive = (
+            rms(lfda.smooth(t, y, adaptive=on).fitted - truth) for on in (False, True)
+        )
         yield [f"`{text}`", plain, adaptive, adaptive / plain]
 
 
