@@ -55,6 +55,14 @@ def test_a_basis_fit_matches_the_textbook_formula(lam):
     assert_same_limits(fit, oracle, AT, 1)
 
 
+@pytest.mark.parametrize("basis", [None, BSplineBasis((0, 1), 8)], ids=["exact", "splines"])
+def test_cv_equals_refitting_without_each_point(basis):
+    options = {"w": W, "lam": 1e-3, "basis": basis}
+    left_out = [smooth(T, np.where(T == time, np.nan, Y), **options)(time) for time in T]
+    expected = np.mean((Y - left_out) ** 2 / np.diag(np.linalg.inv(W)))
+    assert_close(smooth(T, Y, **options).cv, expected, 1e-8)
+
+
 def test_lambda_zero_interpolates_whatever_the_weights():
     assert_close(smooth(T, Y, w=W, lam=0)(AT), smooth(T, Y, lam=0)(AT), 1e-8)
 
