@@ -68,6 +68,7 @@ def test_reference_singular_sets(case):
         ("1, exp(-exp(2000 - t))", None, "D^2 + (1 - exp(2000 - t))*D"),
         ("1, tanh(t)", (-500, 500), "D^2 + 2*tanh(t)*D"),
         ("1, tanh(t)", (100, 200), "D^2 + 2*tanh(t)*D"),
+        ("1, exp(-exp(-t))", (-300, 10), "D^2 + (1 - exp(-t))*D"),
         ("1, erf(t)", (20, 30), "D^2 + 2*t*D"),
         ("1, log(t)", (1e-12, 1e12), "D^2 + (1/t)*D"),
         ("1, log(t - 1990)", None, "D^2 + (1/(t - 1990))*D"),
@@ -124,6 +125,7 @@ def test_without_a_domain_the_check_waits_for_data_or_a_basis():
     [
         ("1, tanh(t/2), 1/(1 + exp(-t))", r"= tanh\(t/2\)/2 \+ 1/2"),
         ("1, atan(t - 20), atan(1/(t - 20))", "between their steps"),
+        ("1, t, 2*t", r"2\*t is a combination of 1, t"),
         ("1, t, a*t + b", r"a\*t \+ b = c1 \+ c2\*t"),
         ("sin(t), cos(t), sin(t + pi/4)", r"0\.70710678\*sin"),
     ],

@@ -41,19 +41,22 @@ _Samples = dict[float, list[sp.Expr]]
 
 def require_independent(functions: Sequence[sp.Expr], domain: Domain | None, noun: str) -> None:
     for index, combination in relations(functions, domain):
-        name = function_text(functions[index])
-        raise DependentTargetsError(
-            f"{noun} are linearly dependent: {name} = {function_text(combination)}; drop {name}"
-        )
+        name, equal = function_text(functions[index]), function_text(combination)
+        relation = f"{name} = {equal}"
+        if name == equal:  # 2*t = 2*t would explain nothing
+            earlier = ", ".join(map(function_text, functions[:index]))
+            relation = f"{name} is a combination of {earlier}" if index else "one of them is zero"
+        raise DependentTargetsError(f"{noun} are linearly dependent: {relation}; drop {name}")
 
 
 def relations(functions: Sequence[sp.Expr], domain: Domain | None) -> Iterator[tuple[int, sp.Expr]]:
     """Each function that depends on those before it: its index, and the combination it equals."""
     samples = _samples(functions, domain)
     live = [sp.S.Zero if vanishes(function, domain) else function for function in functions]
-    columns = list(samples.values())
-    if not any(_eliminate(live, columns)):
+    if not any(_eliminate(live, list(samples.values()))):
         return
+    samples |= _real_values(functions, landmarks(functions, domain, 4))
+    columns = list(samples.values())
     # A function that has levelled off, as erf does, differs from a constant only in its slope.
     rates = [cancel(derivative(f)) if f.has(sp.tanh, sp.coth) else derivative(f) for f in live]
     slopes = ([precise(rate, at) for rate in rates] for at in samples)
@@ -84,24 +87,29 @@ def _eliminate(
             yield index, [sp.Float(-weight, DIGITS) for weight in row[len(columns) :][:index]]
 
 
+def _real_values(functions: Sequence[sp.Expr], points: list[float]) -> _Samples:
+    found = ((at, [precise(f, at) for f in functions]) for at in points)
+    return {at: values for at, values in found if all(value.is_real for value in values)}
+
+
 def _samples(functions: Sequence[sp.Expr], domain: Domain | None) -> _Samples:
     """The functions' values at enough points where all are real."""
-
-    def real_at(points: list[float]) -> _Samples:
-        found = ((at, [precise(f, at) for f in functions]) for at in points)
-        return {at: values for at, values in found if all(value.is_real for value in values)}
-
     count = len(functions) + 2
-    active = real_at(landmarks(functions, domain, min(count, 4))[: 4 * count])
     edges = [at for function in functions for at in breakpoints(function)]
     around = [(min(edges) - 2, max(edges) + 2)] if edges else []
-    nearby = [(min(active), max(active))] if len(active) > 1 else []
-    for trial in [domain] if domain else [*around, *_TRIAL_DOMAINS, *nearby]:
+    trials = [domain] if domain else [*around, *_TRIAL_DOMAINS]
+    for trial in trials:
         cuts = sorted({*trial, *(at for at in edges if trial[0] < at < trial[1])})
-        samples = real_at([at for piece in pairwise(cuts) for at in sample_points(piece, count)])
-        if len(samples) + (len(active) if domain else 0) >= count:
-            return samples | active
-    raise OperatorError("the functions are not all real and finite; give a domain where they are")
+        points = [at for piece in pairwise(cuts) for at in sample_points(piece, count)]
+        samples = _real_values(functions, points)
+        if len(samples) >= count:
+            return samples
+    samples |= _real_values(functions, landmarks(functions, domain, count))
+    if len(samples) < count:
+        raise OperatorError(
+            "the functions are not all real and finite; give a domain where they are"
+        )
+    return samples
 
 
 def _recognised(weight: sp.Expr) -> sp.Expr:

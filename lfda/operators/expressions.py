@@ -169,7 +169,7 @@ def landmarks(expressions: Iterable[sp.Expr], domain: Domain | None, count: int 
     points = []
     for centre, slope in dict.fromkeys(line for f in expressions for line in lines_in(f)):
         start, width = float(centre), float(3 / abs(slope))
-        if abs(start) > 3 or not 0.3 < width < 30:
+        if domain or abs(start) > 3 or not 0.3 < width < 30:
             points += sample_points((start, start + width), count)
     low, high = domain or (-math.inf, math.inf)
     return [at for at in points if low < at < high]
