@@ -322,7 +322,8 @@ def assert_same_statistics(fit, expected, tolerance=1e-9, cv=True):
     for name in names:
         actual, wanted = np.asarray(getattr(fit, name)), np.asarray(getattr(expected, name))
         assert actual.shape == wanted.shape, name
-        assert np.abs(actual - wanted).max() <= tolerance * np.abs(wanted).max() + 1e-25, name
+        unit = max(np.abs(wanted).max(), name == "df")  # df counts dimensions, and may be near 0
+        assert np.abs(actual - wanted).max() <= tolerance * unit + 1e-25, name
 
 
 def assert_same_limits(fit, expected, at, nu=0, tolerance=1e-6):

@@ -58,7 +58,7 @@ def test_a_basis_fit_matches_the_textbook_formula(lam):
 @pytest.mark.parametrize("basis", [None, BSplineBasis((0, 1), 8)], ids=["exact", "splines"])
 def test_cv_equals_refitting_without_each_point(basis):
     options = {"w": W, "lam": 1e-3, "basis": basis}
-    left_out = [smooth(T, np.where(T == time, np.nan, Y), **options)(time) for time in T]
+    left_out = [smooth(T, np.where(time == T, np.nan, Y), **options)(time) for time in T]
     expected = np.mean((Y - left_out) ** 2 / np.diag(np.linalg.inv(W)))
     assert_close(smooth(T, Y, **options).cv, expected, 1e-8)
 
