@@ -4,13 +4,15 @@ import re
 import sys
 from pathlib import Path
 
+from sphinx.ext.napoleon import NumpyDocstring
+
 import lfda
 
 ROOT = Path(__file__).resolve().parents[1]
 
 project = "lfda"
 release = lfda.__version__
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_nb", "sphinx.ext.autodoc"]
 exclude_patterns = ["_build"]
 
 html_theme = "furo"
@@ -69,5 +71,12 @@ def as_notebook(app, docname, source):
             app.env.note_dependency(str(path))
 
 
+def numpy_sections(app, what, name, obj, options, lines):
+    """Napoleon as an extension would take all before a colon in a property's text for its type."""
+    if what not in ("property", "attribute"):
+        lines[:] = NumpyDocstring(lines).lines()
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", numpy_sections)
     app.connect("source-read", as_notebook)

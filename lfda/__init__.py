@@ -33,7 +33,8 @@ if TYPE_CHECKING:
         trend_and_cycle,
     )
     from lfda.operators.operator import D, Operator, annihilator
-    from lfda.penalties.matrix import penalty, penalty_matrix
+    from lfda.penalties.matrix import penalty_matrix
+    from lfda.penalties.single import penalty
     from lfda.plots import plot
     from lfda.simulation.jolicoeur import jolicoeur
     from lfda.simulation.study import Study, study
@@ -61,7 +62,8 @@ _HOMES = {
     "operators.named": "damped_oscillation exponential_approach gompertz harmonic logistic "
     "polynomial power_law trend_and_cycle",
     "operators.operator": "D Operator annihilator",
-    "penalties.matrix": "penalty penalty_matrix",
+    "penalties.matrix": "penalty_matrix",
+    "penalties.single": "penalty",
     "plots": "plot",
     "simulation.jolicoeur": "jolicoeur",
     "simulation.study": "Study study",

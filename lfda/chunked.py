@@ -84,7 +84,7 @@ class ChunkedFit:
         return Band(*values, level, kind, t, nu, options.get("simultaneous", False))  # type: ignore[call-arg]
 
     def __repr__(self) -> str:
-        return f"ChunkedFit({self._curves.size} curves in {self._fits.npartitions} chunks, not yet computed)"
+        return f"ChunkedFit({self._curves.size} curves in {self._fits.npartitions} lazy chunks)"
 
 
 def _boxed(item: Any, ndim: int) -> Any:
@@ -130,7 +130,8 @@ def smooth_chunks(
     plain = {name: value for name, value in options.items() if name != "bounds"}
     if np.ndim(options["w"]) > 1 and np.shape(options["w"]) != (len(t),) * 2:
         raise DataError("with Dask, w must be the same for all curves")
-    request = prepare(t, np.zeros(y.shape[axis]), L, **plain | {"axis": 0})
+    one_curve: dict[str, Any] = plain | {"axis": 0}
+    request = prepare(t, np.zeros(y.shape[axis]), L, **one_curve)
     description = request.description
     tuned = request.parameters or description.adaptive or description.noise
     if (

@@ -10,7 +10,7 @@ import numpy as np
 from lfda.fit.labels import Labels
 from lfda.fit.parts import Part
 from lfda.inference.functionals import Functional, evaluate, integral
-from lfda.samples import Array, as_derivative_order, as_times
+from lfda.samples import Array, Samples, as_derivative_order, as_times
 
 Reader = Callable[[Part, Array, int], Array]
 
@@ -20,6 +20,16 @@ class Curve:
 
     def __init__(self, parts: Sequence[Part], labels: Labels, read: Reader, nu: int = 0) -> None:
         self._parts, self._labels, self._read, self._nu = parts, labels, read, nu
+
+    @property
+    def samples(self) -> Samples:
+        """The data in float64: `.t`, and `.y` with a column for each curve or one long column."""
+        return self._labels.samples
+
+    @property
+    def names(self) -> list[Any]:
+        """The curves' labels, or their numbers."""
+        return self._labels.names
 
     def __call__(self, t: Any, nu: int = 0) -> Any:
         """The values of the derivative of order `nu` at times or dates."""

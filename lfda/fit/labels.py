@@ -1,6 +1,7 @@
 """Results in the kind of object that the data came in. No optional library is imported."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,18 @@ from lfda.samples import Array, Samples
 
 
 def library(data: Any) -> str:
-    return next(
-        (
-            base.__module__.partition(".")[0]
-            for base in type(data).__mro__
-            if base.__module__.startswith(("pandas", "xarray"))
-        ),
-        "",
-    )
+    return _library_of(data.__class__)
+
+
+@cache
+def _library_of(kind: type) -> str:
+    homes = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((home for home in homes if home in ("pandas", "xarray")), "")
 
 
 @dataclass(frozen=True)
 class Labels:
-    """`source` is the caller's y if it has labels, and `names` are those of a long table's curves."""
+    """`source` is the caller's y, if it has labels."""
 
     samples: Samples
     source: Any = None

@@ -9,7 +9,7 @@ import numpy as np
 
 from lfda.samples import Array, Indices
 from lfda.selection.criteria import Case
-from lfda.solvers.contract import Probe, Smoother, Solution
+from lfda.solvers.contract import Probe, Residuals, Smoother, Solution
 
 _NEAR_INTERPOLATION = 1e-2
 """With fewer residual df than this, y − x and n − df have lost digits to cancellation."""
@@ -22,10 +22,13 @@ class Offset(Protocol):
     def penalty(self) -> float: ...
 
     @property
-    def coefficients(self) -> Array | None: ...
+    def coefficients(self) -> Array: ...
 
     def __call__(self, t: Array, nu: int) -> Array:
         """One column."""
+
+    def misfit(self, t: Array) -> Array:
+        """Lp − u, where no curve p can meet the forcing."""
 
     def pieces(self, start: float, end: float) -> tuple[Array, int]: ...
 
@@ -104,8 +107,14 @@ class Part:
             smoother.residual_weights(identity)
         )
         missing = np.setdiff1d(np.arange(len(times)), rows)
-        if len(missing):
+        if len(missing) and self.constrained:
             S[np.ix_(missing, rows)] = smoother.influence(Probe.at(times[missing], 0)).T
+        elif len(missing):
+            units = self.case.problem.given(identity).solve(np.full(len(rows), lam))
+            S[np.ix_(missing, rows)] = units(times[missing], 0)
+            if self.settings.covariates is not None and (kept := self.settings.kept).any():
+                known = self.settings.covariates[missing][:, kept]
+                S[np.ix_(missing, rows)] += known @ units.coefficients[-kept.sum() :]
         return S
 
     def by_lam(self) -> Iterator[tuple[float, Indices]]:
@@ -132,17 +141,22 @@ class Part:
 
     @cached_property
     def slack(self) -> Array:
-        slack = np.empty(self.case.y.shape)
-        for lam, curves in self.by_lam():
-            slack[:, curves] = self.smoother(lam).slack()[:, None]
-        return slack
+        if self.constrained:
+            return self.constrained.slack()[:, None]
+        values, which = np.unique(self.lams, return_inverse=True)
+        found = self.case.problem.residuals(values, self.case.y[:, :0])
+        return np.array([one.slack for one in found])[which].T
 
     @cached_property
     def df(self) -> Array:
         if self.constrained:
             return np.asarray(self.case.problem.n - self.slack.sum(axis=0))
-        values, which = np.unique(self.lams, return_inverse=True)
-        return self.case.df(values)[which]
+        common = (self.lams == self.lams[0]).all()
+        return (
+            self.case.df(self.lams[:1]).repeat(len(self.lams))
+            if common
+            else self.case.df(self.lams)
+        )
 
     @cached_property
     def _precise(self) -> tuple[Array, Array]:
@@ -152,7 +166,7 @@ class Part:
         close = spare < _NEAR_INTERPOLATION
         for lam, curves in self.by_lam() if close.any() and problem.n > problem.nullity else ():
             if close[curves[0]]:
-                residuals[:, curves], slack = self.case.residuals(lam, curves)
+                residuals[:, curves], slack, _ = self.case.residuals(lam, curves)
                 spare[curves] = slack.sum()
         return residuals, np.where(spare > 0, spare, np.nan)
 
@@ -183,9 +197,11 @@ class Part:
         cv = np.empty(len(self.lams))
         for lam, curves in self.by_lam():
             if self.constrained:
-                cv[curves] = self.case.left_out(self.residuals, self.slack[:, 0])
+                cv[curves] = self.case.left_out(
+                    Residuals.of_independent(self.residuals, self.slack[:, 0])
+                )
             else:
-                cv[curves] = self.case.left_out(*self.case.residuals(lam, curves))
+                cv[curves] = self.case.left_out(self.case.residuals(lam, curves))
         return cv
 
     @property

@@ -17,7 +17,7 @@ from lfda.fit.summary import summarize
 from lfda.inference.functionals import Functional, evaluate
 from lfda.inference.limits import Band, Errors, Uncertainty
 from lfda.inference.residuals import error_covariance
-from lfda.samples import MAX_DENSE_POINTS, Array, Samples, as_derivative_order, as_times
+from lfda.samples import MAX_DENSE_POINTS, Array, as_derivative_order, as_times
 
 
 class Fit(Curve):
@@ -29,19 +29,9 @@ class Fit(Curve):
         self._description = description
 
     @property
-    def samples(self) -> Samples:
-        """The data in float64: `.t`, and `.y` with a column for each curve or one long column."""
-        return self._labels.samples
-
-    @property
     def parts(self) -> Sequence[Part]:
         """The fits of the curves that share a problem; for code that builds on the solvers."""
         return self._parts
-
-    @property
-    def names(self) -> list[Any]:
-        """The curves' labels, or their numbers."""
-        return self._labels.names
 
     @property
     def basis(self) -> Basis | None:
@@ -122,7 +112,7 @@ class Fit(Curve):
     @cached_property
     def _fitted(self) -> Array:
         table = self.samples.table([(part.case.group, part.fitted) for part in self._parts], np.nan)
-        for part in self._parts:
+        for part in self._parts if self.samples.any_missing else ():
             rows, columns = self.samples.skipped(part.case.group)
             if len(rows):
                 times, which = np.unique(self.samples.t[rows], return_inverse=True)
@@ -217,8 +207,11 @@ class Fit(Curve):
             self._description.check_reach(part, flat)
             (operator,) = self._description.operators_of(part).values()
             betas = operator.numeric()(flat).T[:, :, None]
-            return np.sum(
+            own = np.sum(
                 [beta * part.solution(flat, nu, 0) for nu, beta in enumerate(betas)], axis=0
+            )
+            return np.asarray(
+                own + (part.settings.offset.misfit(flat) if part.settings.offset else 0)
             )
 
         return self._labels.along(self._gather(image), times.shape)
@@ -260,7 +253,7 @@ class Fit(Curve):
 
     @cached_property
     def components(self) -> dict[str, Curve]:
-        """Each term by its name (a single one is "penalized"), and "unpenalized" if there is one."""
+        """Each term by its name (a single one is "penalized"), and any "unpenalized" part."""
         names = list(self._description.operators)
         readers = partial(
             Component,
@@ -297,7 +290,8 @@ class Fit(Curve):
         complete = self.samples.names is None and all(p.case.problem.n == n for p in self._parts)
         if self.samples.count < 3 or not complete or n > MAX_DENSE_POINTS:
             raise DataError(
-                f"Σe needs at least 3 curves at the same times, at most {MAX_DENSE_POINTS}, with no missing values"
+                f"Σe needs at least 3 curves at the same times, at most {MAX_DENSE_POINTS}, "
+                "with no missing values"
             )
         lams, problem, rows = (
             np.sort(self._gather(lambda p: p.lams)),
@@ -342,7 +336,9 @@ class Fit(Curve):
         values = (
             self._labels.along(a, times.shape) for a in _limits(estimate, table[:-1], table[-1])
         )
-        return Band(*values, level, kind, times if t is None else t, nu, simultaneous)  # type: ignore[call-arg]
+        return Band(
+            *values, level, kind, self.samples.as_given(times) if t is None else t, nu, simultaneous
+        )  # type: ignore[call-arg]
 
     def interval(
         self, functional: Functional, level: float = 0.95, kind: str = "posterior", cov: Any = None

@@ -37,14 +37,18 @@ def summarize(parts: Sequence[Part], description: Description) -> str:
 
 def _spread(values: Sequence[Any] | Array) -> str:
     joined = np.hstack(list(values))
-    low, middle, high = (f"{value:.4g}" for value in np.sort(joined)[[0, len(joined) // 2, -1]])
+    low, middle, high = (f"{pick(joined):.4g}" for pick in (np.min, np.median, np.max))
     return low if low == high else f"{low} to {high} (median {middle})"
 
 
 def _model(parts: Sequence[Part], description: Description) -> Iterator[tuple[str, str]]:
     for name, operator in description.operators.items():
         yield f"Term {name}" if description.summed else "Operator", _shortened(f"{operator:.8}")
-        yield "Null space", _null_space(operator)
+        held = parts[0].case.problem.nullity
+        periodic = f" ({held} with this period)" * bool(
+            description.period and held < operator.order
+        )
+        yield "Null space", _null_space(operator) + periodic
     if description.forcing is not None:
         forcing = description.forcing
         yield (
@@ -58,7 +62,7 @@ def _model(parts: Sequence[Part], description: Description) -> Iterator[tuple[st
     method = f"in {description.basis}" if description.basis else "exact"
     options = [
         method,
-        description.period and f"period {description.period:.10g}",
+        f"period {description.period:.10g}" if description.period else None,
         description.shape,
     ]
     count = sum(len(part.lams) for part in parts)
@@ -78,7 +82,7 @@ def _shortened(text: str) -> str:
 
 
 def _null_space(operator: Operator) -> str:
-    functions = attempt(operator.null_space, 0.5)
+    functions = attempt(operator.null_space, 10) if operator.has_ready_null_space else None
     if functions is None:
         return f"{operator.order} functions (see L.null_space() or L.fundamental(domain))"
     return _shortened(", ".join(function_text(rounded(f, 8)) for f in functions))
@@ -138,14 +142,20 @@ def _diagnoses(parts: Sequence[Part], description: Description) -> Iterator[str]
         held = first.case.problem.nullity
         if held < operator.order:
             yield (
-                f"the basis holds only {held} of the {operator.order} functions in L's null space, so "
-                "a large λ erases the others. Pass unpenalized=L.null_space(), or use no basis."
+                f"the basis holds only {held} of the {operator.order} functions in L's null space, "
+                "so a large λ erases the others. Pass unpenalized=L.null_space(), or use no basis."
             )
     through = sum(int((part.df > 0.9 * part.case.problem.n).sum()) for part in parts)
     if through and description.criterion in ("gcv", "cv"):
         yield (
             f"the fit nearly interpolates{some(through)}. If the data are noisy, the errors may be "
             'correlated: try lam="auto" or noise="ar1".'
+        )
+    busy = sum(int((part.df > 0.6 * part.case.problem.n).sum()) for part in parts)
+    if busy and description.criterion in ("auto", "reml") and first.case.problem.n > 20:
+        yield (
+            f"the fit takes most of the degrees of freedom{some(busy)}. Either the data are nearly "
+            "free of noise, or the operator misses a fast pattern such as a harmonic; see discover."
         )
     if description.noise != "ar1":
         lags = np.hstack([_excess_correlation(part) for part in parts])

@@ -59,15 +59,15 @@ class Functional:
         return self * (1 / divisor)
 
     def probe(self, pieces: Pieces, rough: bool = False) -> Probe:
-        """As weighted points. A variance integrates `rough` sample paths, which takes more nodes."""
+        """As weighted points. A variance integrates `rough` paths, which takes more nodes."""
         parts = []
         for term in self.terms:
             t, weights = np.array([term.start]), np.array([float(term.end is None)])
             if term.end not in (None, term.start):
-                low, high = sorted((term.start, term.end))  # type: ignore[type-var]
-                breaks, count = pieces(low, high)  # type: ignore[arg-type]
+                low, high = sorted((term.start, term.end))
+                breaks, count = pieces(low, high)
                 if rough and len(breaks) < 2000:
-                    breaks, count = np.union1d(breaks, np.linspace(low, high, 513)), count + 8  # type: ignore[arg-type]
+                    breaks, count = np.union1d(breaks, np.linspace(low, high, 513)), count + 8
                 starts, offsets, weights = gauss_on(breaks, count)
                 t, weights = starts + offsets, weights * (1 if high == term.end else -1)
             parts.append((t, np.full(len(t), term.nu), term.weight * weights))
@@ -109,4 +109,4 @@ def evaluate(probe: Probe, curves: Callable[[Array, int], Array]) -> Array:
             for nu in np.unique(probe.nu)
         ],
         axis=0,
-    )  # type: ignore[no-any-return]
+    )

@@ -11,7 +11,7 @@ from lfda.errors import DataError
 from lfda.samples import Array, Indices, as_numbers, checked_matrix
 from lfda.solvers.contract import Probe, Problem, Smoother
 
-_DRAWS = 40_000
+_DRAWS = 12_000
 _CELLS = 2e7
 """The most entries in an array of points by functionals."""
 
@@ -132,7 +132,7 @@ class Uncertainty:
         )
         size = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
         values, vectors = np.linalg.eigh(covariance / np.outer(size, size))
-        root = (vectors * np.sqrt(np.abs(values)))[:, values > 1e-5].astype(np.float32)
+        root = (vectors * np.sqrt(np.abs(values)))[:, values > 1e-4].astype(np.float32)
         draws = np.random.default_rng(0).standard_normal((root.shape[1], _DRAWS), np.float32)
         largest = np.abs(root @ draws).max(axis=0)
         return max(float(np.quantile(largest, self.errors.level)), self.errors.pointwise_factor)

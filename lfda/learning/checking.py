@@ -61,7 +61,8 @@ class ModelCheck:
         least = " (the least possible)" * (self.pvalue * (self.simulations + 1) < 1.5)
         lines = [
             f"The data {verdict} the null space of {self.fit.operator:.6}.",
-            f"Likelihood ratio {self.statistic:.4g}, p = {self.pvalue:.3g}{least}, from {self.simulations} simulations.",
+            f"Likelihood ratio {self.statistic:.4g}, p = {self.pvalue:.3g}{least}, "
+            f"from {self.simulations} simulations.",
             *(
                 f"{name} = {value:.6g}, estimated under the model"
                 for name, value in self.parameters.items()
@@ -88,9 +89,7 @@ def check_model(
     `rng` is a seed or a numpy generator. The options are those of `smooth` that state the model,
     such as `w`, `noise`, `period`, `unpenalized` and `forcing`.
     """
-    for name in {"lam", "df", "folds", "shape", "adaptive"} & {
-        name for name, value in options.items() if value
-    }:
+    for name in {"lam", "df", "folds", "shape", "adaptive"} & options.keys():
         raise DataError(f"check_model cannot take {name}=; it tests λ = ∞ against all other λ")
     if not (isinstance(simulations, Integral) and 19 <= simulations <= 10**6):
         raise DataError(

@@ -1,9 +1,9 @@
 """Proposing operators from the data alone."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,14 @@ from lfda.learning.spectrum import prominent_frequencies
 from lfda.learning.structures import CYCLE, Atom, Structure, StructureFamily
 from lfda.progress import counted
 from lfda.samples import Array
+from lfda.selection.criteria import Case, exact_terms
 from lfda.selection.descent import descend, refine
+from lfda.selection.search import Pool, choose
 from lfda.smoothing.request import Request, prepare
-from lfda.smoothing.tuning import Knobs
+from lfda.smoothing.tuning import Knobs, tune
 
 _OPTIONS = ("w", "noise", "lam", "axis", "group", "workers", "pooled")
 _SCREENED, _REFINED, _SHOWN = 16, 3, 5
-_MUST_EXPLAIN = 0.7
-"""A structure must leave the penalized part less than this share of the plain fit's work."""
 
 
 def discover(t: Any, y: Any = None, *, progress: bool = False, **options: Any) -> Ranking:
@@ -36,13 +36,14 @@ def discover(t: Any, y: Any = None, *, progress: bool = False, **options: Any) -
     """
     for name in options.keys() - _OPTIONS:
         raise DataError(f"discover takes {', '.join(_OPTIONS)} and progress, but not {name}")
-    request = prepare(t, y, 1, **{"pooled": True} | options)
+    options.setdefault("pooled", True)
+    request = prepare(t, y, 2, **options)
     distinct = min(len(np.unique(group.t)) for group in request.groups)
-    orders = {Structure(m).in_words(np.empty(0)): m for m in range(1, max(2, min(5, distinct - 1)))}
+    orders = {Structure(m).in_words(np.empty(0)): m for m in range(2, max(3, min(5, distinct - 1)))}
     plain = compare(t, y, orders, **options)
     if distinct < 8:
         return plain
-    finder = _Finder(request, plain[0].score, float(np.mean(plain.best.df)))
+    finder = _Finder(request)
     found = finder.screened(progress)
     rows = [
         finder.candidate(one, rank < _REFINED and one.score < found[0].score + 10)
@@ -62,10 +63,18 @@ class _Found:
 
 
 class _Finder:
-    def __init__(self, request: Request, plain_score: float, plain_df: float) -> None:
-        self.request, self.plain_score, self.plain_df = request, plain_score, plain_df
+    def __init__(self, request: Request) -> None:
+        self.request = request
         self.proposer = Proposer(request.groups)
         self.knobs = Knobs.of(request, request.model, request.groups)
+        cubic = tune(request, request.model, request.groups)
+        cases = [cubic.case(group) for group in request.groups]
+        self.cubic_df, self.cubic_gcv = _prediction(cases, choose(Pool.of(cases), "gcv").lam[0], 0)
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        about_parabola = self.proposer.fitted(Structure(3), np.empty(0))
+        return self.proposer.sampling.periodogram(self.proposer.series(about_parabola))
 
     def screened(self, progress: bool) -> list[_Found]:
         """The most promising structures, scored with λ free."""
@@ -144,20 +153,40 @@ class _Finder:
         return _Found(surface, structure, point, found.value + extra, found.lam, extra)
 
     def _explains(self, found: _Found) -> bool:
-        """An operator can beat D^m merely as a better description of an irregular curve."""
-        span = self.proposer.sampling.span
-        if any(
-            atom.damped and abs(a) * span < 0.2
-            for atom, _, a in found.structure.unpack(found.point)
-        ):
-            return False  # too slow to tell from no decay at all
-        case = found.surface.model(found.point).case(self.request.groups[0])
-        try:
-            case.problem.check_identified()
-        except DataError:
+        """An operator can beat D^m in likelihood merely as a description of an irregular curve.
+
+        A real structure needs fewer df than a cubic spline, and predicts about as well or better:
+        the more parameters it has, the more it must gain.
+        """
+        structure, count = found.structure, len(found.structure.names)
+        if not structure.is_distinct(found.point, self.proposer.sampling.span):
             return False
-        left = case.df(np.array([found.lam]))[0] - found.structure.order
-        return bool(left <= _MUST_EXPLAIN * self.plain_df - 1 or left < 0.5)
+        model = found.surface.model(found.point)
+        df, gcv = _prediction([model.case(g) for g in self.request.groups], found.lam, count)
+        growing = sum(a < 0 for _, _, a in structure.unpack(found.point))
+        if gcv - self.cubic_gcv > 10 - 3 * count - 3 * growing:
+            return False
+        if df - structure.order < 0.5:
+            return True
+        if not structure.is_frequency.any():
+            return df - structure.order < 0.5 * self.cubic_df
+        return df + count < 0.9 * self.cubic_df and self._cycles_stand_apart(found)
+
+    def _cycles_stand_apart(self, found: _Found) -> bool:
+        """A cycle is a sharp line in the spectrum, or else the smoother blocks some frequencies
+        below it. With neither, the operator is just a low-pass filter."""
+        density = self.request.groups[0].point_weights.sum() / self.proposer.sampling.span
+        edges = np.append(0, np.sort(found.point[np.flatnonzero(found.structure.is_frequency)]))
+        between = np.linspace(edges[:-1], edges[1:], 20, endpoint=False)
+        beta = found.structure.numeric(found.point)(np.zeros(()))
+        damping = found.lam * np.abs(np.polyval(beta[::-1], 1j * between)) ** 2 / density
+        frequencies, power = self.spectrum
+        around = (power[np.abs(frequencies - w) < 0.4 * w] for w in edges[1:])
+        sharp = [
+            np.interp(w, frequencies, power) > 30 * np.median(near)
+            for w, near in zip(edges[1:], around, strict=True)
+        ]
+        return bool(((damping.max(axis=0) > 1) | sharp).all())
 
     def candidate(self, found: _Found, refined: bool) -> Candidate:
         structure, point, value = found.structure, found.point, found.score - found.extra
@@ -165,12 +194,29 @@ class _Finder:
         steps[: len(structure.names)] = 0.5 / self.proposer.sampling.span
         if refined and (found.lam < math.inf or self.knobs.grids):
             point, value = refine(found.surface, point, steps, found.surface.bounds, 5e-3)
+        elif found.lam == math.inf and not self.knobs.grids:
+            polished = self.proposer.fitted(structure, point, 1e-8).values
+            point, value = min(
+                (point, value), (polished, found.surface(polished)), key=lambda one: one[1]
+            )
         estimate = Estimate(found.surface, point, value, steps)
         return Candidate(
             value + found.extra,
             structure.in_words(point),
             partial(_fit, self.request, structure, estimate),
         )
+
+
+def _prediction(cases: Sequence[Case], lam: float, parameters: int) -> tuple[float, float]:
+    """The mean df, and Σ n ln GCV with the parameters counted among the df."""
+    dfs, total, curves = [], 0.0, sum(case.y.shape[1] for case in cases)
+    for case in cases:
+        (df,), sse, _ = exact_terms(case, np.array([max(lam, math.exp(case.problem.reach[0] - 4))]))
+        n = case.problem.n
+        spare = max(n - df - parameters / curves, 1e-3)
+        total += n * np.log(np.maximum(sse[:, 0], case.rounding + 1e-300) / spare**2).sum()
+        dfs.append(df)
+    return float(np.mean(dfs)), float(total)
 
 
 def _fit(request: Request, structure: Structure, estimate: Estimate) -> Fit:

@@ -37,13 +37,14 @@ class Surface:
     def __call__(self, point: Array, rough: bool = False) -> float:
         try:
             with np.errstate(all="ignore"):
-                value = deviance(self.model(point), self.groups, self.lam, rough).value
+                value, _, cases = deviance(self.model(point), self.groups, self.lam, rough)
+                cases[0].problem.check_identified()
         except (DataError, OperatorError, ArithmeticError, np.linalg.LinAlgError):
             return math.inf
         return value if math.isfinite(value) else math.inf
 
     def minimum(self, start: Array, steps: Array) -> tuple[Array, float]:
-        """Refined again at a finer scale for as long as the minimum proves sharper than the steps."""
+        """Refined again at a finer scale while the minimum proves sharper than the steps."""
         for _ in range(5):
             start, value = refine(self, start, steps, self.bounds)
             rises = np.array([self._rise(start, value, shift) for shift in np.diag(0.02 * steps)])

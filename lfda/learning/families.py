@@ -44,7 +44,8 @@ class SymbolicFamily:
             tuple(rename(beta, named) for beta in L.coefficients)
             for L in description.operators.values()
         ]
-        forcing, linear = None, []
+        forcing = None
+        linear: list[int] = []
         if isinstance(description.forcing, sp.Expr):
             u = rename(description.forcing, named)
             in_operator = sp.Tuple(*coefficients[0]).free_symbols
@@ -126,11 +127,11 @@ class SymbolicFamily:
             with np.errstate(all="ignore"):
                 beta = functions.bound(settings).unchecked(times + 0 * trials[:, None])
                 lower = -beta[..., :-1] / beta[..., -1:]
-            usable = (np.abs(lower) < 1e200).all(axis=-1)
+            usable = np.abs(lower).max(axis=-1) < 1e200
             companion = np.zeros((*lower.shape, lower.shape[-1])) + np.eye(lower.shape[-1], k=1)
             companion[usable, -1] = lower[usable]
             found.append(np.where(usable[..., None], np.linalg.eigvals(companion), np.nan))
-        return np.sort(np.concatenate(found, axis=-1) * -1j) * 1j  # type: ignore[no-any-return]
+        return np.sort(np.concatenate(found, axis=-1) * -1j) * 1j
 
     def redundant(self, values: Array) -> list[int]:
         """Parameters that can change together, or alone, and leave the equation as it is."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfda.samples import Array, Group
+from lfda.samples import Group
 from lfda.selection.criteria import Case
 from lfda.selection.search import Pool, polish
 from lfda.smoothing.model import Model
@@ -31,7 +31,7 @@ class Deviance(NamedTuple):
 def deviance(
     model: Model, groups: Sequence[Group], lam: float | None = None, rough: bool = False
 ) -> Deviance:
-    """A `rough` value comes from one coarse sweep along λ, and serves to screen starting points."""
+    """A `rough` value is an upper bound from one coarse sweep, to screen starting points."""
     cases = [model.case(group) for group in groups]
     pool = Pool.of(cases)
     low, high = pool.reach[0] - 3, pool.reach[1] + 4
@@ -58,20 +58,10 @@ def deviance(
             cases,
         )
     if rough:
-        return Deviance(float(_parabola(values, best) - volume), math.exp(rhos[best]), cases)
+        return Deviance(float(values[best] - volume), math.exp(rhos[best]), cases)
     step = rhos[1] - rhos[0]
-    rho, value = polish(pool, "reml", rhos[best : best + 1], min(step, 3), _ONE, max(step, 3))
+    rho, value = polish(pool, "reml", rhos[best : best + 1], min(step, 3), _ONE, step)
     return Deviance(float(min(value[0], values[best]) - volume), math.exp(rho[0]), cases)
-
-
-def _parabola(values: Array, node: int) -> float:
-    if not 0 < node < len(values) - 2:
-        return float(values[node])
-    before, here, after = values[node - 1 : node + 2]
-    rise = min(before, after) - here
-    return float(
-        here - min((after - before) ** 2 / (8 * (before + after - 2 * here) + 1e-300), rise + 1)
-    )
 
 
 class Charges:

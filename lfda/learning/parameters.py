@@ -130,19 +130,26 @@ class _Search:
         found = [
             (*self.surface.minimum(point, steps), steps) for point, steps in self._promising(starts)
         ]
-        point, value, steps = min(found, key=lambda one: one[1])
+        point, value, scales = min(found, key=lambda one: one[1])
         if not value < 1e300:
             raise OperatorError(
                 f"no values of {', '.join(self.family.names)} give an operator that suits these "
                 "times; check it for singular points, or give bounds="
             )
         return Estimate(
-            self.surface, point, value, steps, rivals, self.family.redundant(point[:count])
+            self.surface, point, value, scales, rivals, self.family.redundant(point[:count])
         )
 
     def _promising(self, starts: list[tuple[float, Array, Array]]) -> list[tuple[Array, Array]]:
         """The best start, and up to two others that are nearly as good but lie elsewhere."""
-        starts = sorted(starts, key=lambda start: start[0])
+        screened = {
+            point.tobytes(): (point, steps)
+            for _, point, steps in sorted(starts, key=lambda start: start[0])
+        }
+        starts = [
+            (self.surface(point), point, steps) for point, steps in list(screened.values())[:6]
+        ]
+        starts.sort(key=lambda start: start[0])
         chosen: list[tuple[Array, Array]] = []
         for value, point, steps in starts:
             steps = steps.copy()

@@ -51,7 +51,7 @@ def profile(
         )
         ends = np.clip(best + np.array([-1, 1]) * reach, *estimate.surface.bounds[axis])
         values = np.union1d(
-            np.linspace(*ends, 82 if len(estimate.point) == 1 else 32)[1:-1], [best]
+            np.linspace(ends[0], ends[1], 82 if len(estimate.point) == 1 else 32)[1:-1], [best]
         )
     grid = np.array(as_numbers(values, "values"), ndmin=1)
     criterion = np.empty(len(grid))

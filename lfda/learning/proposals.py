@@ -41,7 +41,7 @@ class Proposer:
         span, gap, ranges = self.sampling.span, self.sampling.gap, []
         for atom in structure.atoms:
             ranges += (
-                [(4 / span, 0.98 * self.sampling.nyquist / atom.harmonics)]
+                [(5.5 / span, 0.98 * self.sampling.nyquist / atom.harmonics)]
                 if atom.harmonics
                 else []
             )
@@ -68,7 +68,7 @@ class Proposer:
     def _linearised(
         self, structure: Structure, values: Array
     ) -> tuple[float, Array, tuple[Array, ...]]:
-        """The deviance, the Gauss-Newton step with the amplitudes projected out, and the residuals."""
+        """The deviance, the Gauss-Newton step with amplitudes projected out, the residuals."""
         total, curvature, gradient, residuals = (
             0.0,
             np.zeros((len(values),) * 2),
@@ -100,7 +100,7 @@ class Proposer:
         )
         return total, step, tuple(residuals)
 
-    def fitted(self, structure: Structure, start: Array) -> Proposal:
+    def fitted(self, structure: Structure, start: Array, precision: float = 1e-3) -> Proposal:
         bounds = self.bounds(structure)
         values = np.clip(start, *bounds.T)
         lowest, step, residuals = self._linearised(structure, values)
@@ -115,9 +115,9 @@ class Proposer:
                     next_step,
                     left,
                 )
-                if gain < 1e-3:
+                if gain < precision:
                     break
-            elif value - lowest < 1e-3:
+            elif value - lowest < precision:
                 break
             else:
                 step = step / 4
@@ -127,12 +127,14 @@ class Proposer:
         )
         return Proposal(structure, values, lowest + extra, residuals)
 
+    def series(self, proposal: Proposal) -> list[tuple[Array, Array]]:
+        """Each group's times, and its weighted residuals."""
+        parts = zip(self.groups, self.roots, proposal.residuals, strict=True)
+        return [(group.t, root * left) for group, root, left in parts]
+
     def _extensions(self, base: Proposal) -> Iterator[tuple[Structure, Array]]:
         structure, sampling = base.structure, self.sampling
-        series = [
-            (group.t, root * left)
-            for group, root, left in zip(self.groups, self.roots, base.residuals, strict=True)
-        ]
+        series = self.series(base)
         for decay in (0, 4 / sampling.span):
             faded = [
                 (t, left * np.exp(-decay * (t - sampling.start))[:, None]) for t, left in series

@@ -84,7 +84,7 @@ class Ranking(Sequence[Candidate]):
             values = value.values() if isinstance(value, dict) else [value]
             return ", ".join(f"{np.median(one):.4g}" for one in values)
 
-        table = [["score", "behind", "df", "λ", "model", "estimates"]]
+        table = [["score", "behind", "df", "λ", "model"]]
         for row in self.rows:
             estimates = ", ".join(f"{name} = {value:.5g}" for name, value in row.parameters.items())
             behind = row.score - self.rows[0].score
@@ -94,8 +94,7 @@ class Ranking(Sequence[Candidate]):
                     f"{behind:.1f}",
                     typical(row.df),
                     typical(row.lam),
-                    row.description,
-                    estimates,
+                    row.description + f"  [{estimates}]" * bool(estimates),
                 ]
             )
         return table
@@ -172,9 +171,10 @@ def compare(
         if isinstance(candidates, Mapping)
         else [(None, L) for L in candidates]
     )
+    options.setdefault("pooled", True)
     rows = []
     for name, L in counted(named, "Comparing", progress):
-        request = prepare(t, y, L, **{"pooled": True} | options)
+        request = prepare(t, y, L, **options)
         label = " & ".join(map(str, request.description.operators.values()))
         if request.description.forcing is not None:
             label += f" = {request.description.forcing}"

@@ -11,7 +11,7 @@ import numpy as np
 
 from lfda.learning.families import SymbolicFamily
 from lfda.learning.spectrum import Sampling
-from lfda.samples import Array
+from lfda.samples import Array, Indices
 
 _RUNGS = 10
 
@@ -74,9 +74,9 @@ def trials(
 
 def _sizes(family: SymbolicFamily, values: Array, axis: int, sampling: Sampling) -> Array:
     """A fine geometric grid over the decades in which the parameter matters."""
-    decades = 10.0 ** np.arange(-60, 61)
-    sizes = np.nan_to_num(np.abs(family.roots(values, axis, decades)).max(axis=(1, 2)), nan=np.inf)
-    moves = np.append(_movement(family.roots(values, axis, decades)), 0)
+    decades: Array = np.logspace(-60, 60, 121)
+    roots = family.roots(values, axis, decades)
+    sizes, moves = np.abs(roots).max(axis=(1, 2)), np.append(_movement(roots), 0)
     near = (sizes < 100 * sampling.nyquist) & (moves * sampling.span > 0.01)
     if not near.any():
         return decades[55:66]
@@ -94,10 +94,10 @@ def _movement(roots: Array) -> Array:
     )
 
 
-def _useful(roots: Array, grid: Array, sampling: Sampling) -> Array:
+def _useful(roots: Array, grid: Array, sampling: Sampling) -> Indices:
     noticed = _movement(roots) / np.abs(np.diff(np.log(np.abs(grid)))) * sampling.span > 0.3
     resolved = (np.abs(roots.imag) < sampling.nyquist) & (np.abs(roots.real) < 2 / sampling.gap)
-    return np.flatnonzero(noticed & resolved.all(axis=(1, 2))[:-1])  # type: ignore[return-value]
+    return np.flatnonzero(noticed & resolved[:-1].all(axis=(1, 2)))
 
 
 def _matches(

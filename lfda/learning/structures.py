@@ -58,7 +58,7 @@ class Structure:
 
     @property
     def is_frequency(self) -> Array:
-        return np.array([name[0] == "w" for name in self.names], bool)  # type: ignore[return-value]
+        return np.array([name[0] == "w" for name in self.names], bool)
 
     def unpack(self, values: "Array | list[sp.Symbol]") -> list[tuple[Atom, float, float]]:
         """Each atom with its frequency and its decay."""
@@ -69,7 +69,7 @@ class Structure:
         ]
 
     def _factors(self, values: "Array | list[sp.Symbol]") -> list[list[float]]:
-        factors: list[list[float]] = [[0] * self.trend + [1]]
+        factors: list[list[float]] = [[*[0] * self.trend, 1]]
         for atom, w, a in self.unpack(values):
             factors += [[a**2 + (k * w) ** 2, 2 * a, 1] for k in range(1, atom.harmonics + 1)] or [
                 [a, 1]
@@ -85,6 +85,16 @@ class Structure:
 
     def with_atom(self, atom: Atom) -> "Structure":
         return replace(self, atoms=(*self.atoms, atom))
+
+    def is_distinct(self, values: Array, span: float) -> bool:
+        """Can each atom be told from a simpler one, and from a mere way of drawing a bump?"""
+        for atom, w, a in self.unpack(values):
+            too_slow = atom.damped and abs(a) * span < 0.2
+            too_brief = atom.harmonics and len(self.atoms) > 1 and abs(a) > w / 3
+            unrepeated = atom.harmonics > 1 and w * span < 4 * math.pi
+            if too_slow or too_brief or unrepeated:
+                return False
+        return True
 
     def in_words(self, values: Array) -> str:
         if not self.atoms:

@@ -141,7 +141,7 @@ class NumericOperator:
             return np.asarray(sum(terms))
         if isinstance(self.coefficients, Functions):
             return self.coefficients(times, nu)
-        return np.broadcast_to(self.coefficients * (nu == 0), (*np.shape(times), self.order + 1))
+        return np.zeros((*np.shape(times), 1)) + self.coefficients * (nu == 0)
 
     def companion(self, times: Array) -> Array:
         """A in z' = A z, for the state z = (x, Dx, …) of a solution of Lx = 0."""
@@ -171,7 +171,8 @@ class NumericOperator:
         if self.weight:
             return NumericOperator(self.coefficients).flow(origin, times)
         if self.constant is not None:
-            return self._exponentials(times - origin)
+            with np.errstate(over="ignore", invalid="ignore"):  # a growing mode may be infinite
+                return self._exponentials(times - origin)
         flows = np.zeros((len(times), m, m)) + np.eye(m)
         for side in (times < origin, times > origin):
             if side.any():

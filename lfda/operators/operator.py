@@ -70,6 +70,11 @@ class Operator:
         """m, the highest derivative."""
         return len(self.coefficients) - 1
 
+    @property
+    def has_ready_null_space(self) -> bool:
+        """Can `null_space` answer without solving a differential equation?"""
+        return bool(self._targets) or algebra.is_constant(self.coefficients)
+
     @cached_property
     def parameters(self) -> tuple[sp.Symbol, ...]:
         """The free symbols other than t, sorted by name."""

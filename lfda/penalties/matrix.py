@@ -18,10 +18,8 @@ from lfda.operators.operator import Operator, as_operator
 from lfda.penalties.closed_forms import fourier_matrix, symbolic_matrix
 from lfda.penalties.grids import GRID_RULES, grid_rule
 from lfda.penalties.rows import gauss_rule, penalty_rows
-from lfda.penalties.single import blows_up, penalty, squared_norm
+from lfda.penalties.single import blows_up, squared_norm
 from lfda.samples import Array
-
-__all__ = ["penalty", "penalty_matrix"]
 
 _METHODS = ("auto", "exact", "gauss", *GRID_RULES)
 _MAX_DENSE_SIZE = 20_000

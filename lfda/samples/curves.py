@@ -21,7 +21,6 @@ from lfda.samples.values import (
 )
 
 _LARGEST_VALUE = 1e140
-_NONE = np.zeros(0, np.intp)
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,10 @@ class Group:
     def first_rows(self) -> Indices:
         return self.rows if self.rows.ndim == 1 else self.rows[:, 0]
 
-    @property
+    @cached_property
     def point_weights(self) -> Array:
-        return self.w if self.w.ndim == 1 else np.diag(self.w)
+        """The inverse of each error's own variance."""
+        return self.w if self.w.ndim == 1 else 1 / np.diag(np.linalg.inv(self.w))
 
     def only(self, curves: Indices) -> "Group":
         rows = self.rows if self.rows.ndim == 1 else self.rows[:, curves]
@@ -113,6 +113,14 @@ class Samples:
             missing |= self.w.reshape(len(self.t), -1) == 0
         return missing
 
+    @cached_property
+    def any_missing(self) -> bool:
+        return bool(np.count_nonzero(self.missing))
+
+    def as_given(self, t: Array) -> Any:
+        """Times as dates in UTC, if the data's were dates."""
+        return np.rint(t * 86_400e6).astype(np.int64).astype("datetime64[us]") if self.dated else t
+
     def like_y(self, table: Array) -> Array:
         """Rows by curves, back in the layout of the caller's y."""
         shaped = table.reshape(len(table), *(self.curve_shape if self.owner is None else ()))
@@ -120,7 +128,9 @@ class Samples:
 
     def table(self, filled: Sequence[tuple[Group, Array]], elsewhere: float) -> Array:
         """Values at the groups' rows, laid out as `y` is."""
-        table = np.full(self.y.shape, float(elsewhere))
+        table = (
+            np.full(self.y.shape, float(elsewhere)) if self.any_missing else np.empty(self.y.shape)
+        )
         for group, values in filled:
             if self.owner is not None or self.count == 1:
                 table[:, 0][group.rows.reshape(values.shape)] = values
@@ -133,7 +143,7 @@ class Samples:
     @cached_property
     def _skipped(self) -> tuple[Indices, Indices, Indices]:
         """The missing cells by curve, and where each curve's begin."""
-        rows, columns = np.nonzero(self.missing) if self.missing.any() else (_NONE, _NONE)
+        rows, columns = np.nonzero(self.missing)
         curves = self.curve_of(rows, columns)
         order = np.argsort(curves, kind="stable")
         return (
@@ -145,8 +155,6 @@ class Samples:
     def skipped(self, group: Group) -> tuple[Indices, Indices]:
         """The row and column of each missing cell of the group's curves."""
         rows, columns, starts = self._skipped
-        if len(rows) == 0:
-            return _NONE, _NONE
         chosen = np.concatenate(
             [np.arange(starts[curve], starts[curve + 1]) for curve in group.curves]
         )
@@ -169,16 +177,16 @@ class Samples:
     def groups(self, period: float | None = None) -> list[Group]:
         """Curves gathered by their times and weights, with the missing rows left out."""
         t = self.phases(period)
-        order = np.arange(len(t)) if (t[1:] >= t[:-1]).all() else _sorting_order(t)
+        order = _sorting_order(t) if np.count_nonzero(t[1:] < t[:-1]) else np.arange(len(t))
         if self.owner is not None:
             return self._long_groups(t, order[~self.missing[order, 0]], self.owner)
-        if not self.own_weights and not self.missing.any():
+        if not self.own_weights and not self.any_missing:
             return [self._group(t, order, np.arange(self.count))]
         keys = (
-            np.where(self.missing, 0, self.w)
+            np.where(self.missing, 0, np.asarray(self.w))
             if self.own_weights
             else np.packbits(self.missing, axis=0)
-        )  # type: ignore[arg-type]
+        )
         alike = _alike([key.tobytes() for key in np.ascontiguousarray(keys.T)])
         return [self._group(t, order[~self.missing[order, curves[0]]], curves) for curves in alike]
 
@@ -242,7 +250,10 @@ def _check_shapes(times: Array, values: Array, axis: int) -> None:
         )
     if values.size == 0:
         raise DataError("there are no data: y is empty")
-    if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > _LARGEST_VALUE:
+    largest = max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None))
+    if 0 < largest < 1e-100:
+        raise DataError("y is below 1e-100 in size, so its squares would vanish; rescale it")
+    if largest > _LARGEST_VALUE:
         raise DataError(
             f"y{first_index(np.abs(values) > _LARGEST_VALUE)} is infinite or beyond "
             f"{_LARGEST_VALUE:g}; use NaN for a missing value"

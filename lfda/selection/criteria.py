@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from lfda.samples import Array, Group, Indices
-from lfda.solvers.contract import Evidence, Problem, log_lams
+from lfda.solvers.contract import Evidence, Problem, Residuals, log_lams
 
 WINDOW = np.linspace(-1, 1, 49)
 
@@ -24,7 +24,6 @@ _SLOPES = chebyshev.chebval(WINDOW, chebyshev.chebder(_SERIES))
 _PAIR = 2e-3
 _STENCIL = 0.07 * (np.arange(8) - 3.5)
 _CENTRE, _CENTRAL_SLOPE = np.linalg.inv(np.vander(_STENCIL, increasing=True))[:2]
-_FIRST = np.zeros((1, 1), np.intp)
 
 
 @dataclass(frozen=True)
@@ -82,13 +81,20 @@ class Case:
 
     def df(self, lams: Array) -> Array:
         """tr S at each λ, good to about 1e-12·√n."""
-        rhos = log_lams(self.problem, lams, margin=1)
-        logdet, _ = self.evidence.scores(
-            np.exp(rhos[:, None] + _STENCIL), _FIRST.repeat(len(lams), 0)
-        )
-        df = self.problem.nullity - (logdet - logdet[:, :1]) @ _CENTRAL_SLOPE
-        df = np.where((lams == 0) | (lams == np.inf), np.round(df), df)
-        return np.clip(df, self.problem.nullity, self.problem.n)
+        rhos = log_lams(self.problem, lams, margin=2)
+        if len(lams) <= len(_NODES):
+            slopes = self._logdets(rhos[:, None] + _STENCIL) @ _CENTRAL_SLOPE
+        else:  # one narrow window serves all the λ in it
+            centres, which = np.unique(2 * np.round(rhos / 2), return_inverse=True)
+            series = chebyshev.chebder(_SERIES @ self._logdets(centres[:, None] + _NODES).T)
+            slopes = chebyshev.chebval(rhos - centres[which], series[:, which], tensor=False)
+        df = self.problem.nullity - slopes
+        df = np.where((lams == 0) | (lams == np.inf), np.rint(df), df)
+        return np.minimum(np.maximum(df, self.problem.nullity), self.problem.n)
+
+    def _logdets(self, rhos: Array) -> Array:
+        logdet, _ = self.evidence.scores(np.exp(rhos), np.zeros((len(rhos), 1), np.intp))
+        return logdet - logdet[:, :1]
 
     def reml(self, logdet: Array, log_squares: Array) -> Array:
         """−2 ln of the restricted likelihood with σ at its best, up to a constant."""
@@ -105,15 +111,15 @@ class Case:
             * (n / np.maximum(n - df, 1e-9) ** 2)
         )
 
-    def residuals(self, lam: float, curves: Indices) -> tuple[Array, Array]:
-        """Residuals and the diagonal of I − S, each to full relative precision however small λ is."""
-        smoother, y = self.problem.at(lam), self.y[:, curves]
-        return self.problem.noise.unweigh(smoother.residual_weights(y)), smoother.slack()
+    def residuals(self, lam: float, curves: Indices) -> Residuals:
+        return next(self.problem.residuals(np.array([lam]), self.y[:, curves]))
 
     def cv(self, lams: Array, curves: Indices) -> Array:
         """The mean weighted squared error of prediction, for curves (rows) and λ (columns)."""
         if self.folds is None:
-            return np.column_stack([self.left_out(*self.residuals(lam, curves)) for lam in lams])
+            return np.column_stack(
+                list(map(self.left_out, self.problem.residuals(lams, self.y[:, curves])))
+            )
         total = np.zeros((len(curves), len(lams)))
         size = max(1, 2_000_000 // (len(self.y) * len(curves)))
         for fold in self.folds:
@@ -128,11 +134,8 @@ class Case:
                 total[:, part] += (fold.weights @ errors**2).reshape(len(curves), count)
         return total / sum(len(fold.t) for fold in self.folds)
 
-    def left_out(self, residuals: Array, slack: Array) -> Array:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.asarray(
-                self.group.point_weights @ (residuals / slack[:, None]) ** 2 / len(slack)
-            )
+    def left_out(self, residuals: Residuals) -> Array:
+        return self.group.point_weights @ residuals.left_out**2 / self.problem.n
 
 
 class Sheet(NamedTuple):
@@ -169,7 +172,7 @@ def coarse(case: Case, name: str, rhos: Array, curves: Indices) -> Sheet:
     return Sheet(
         np.where(keep, value, 0),
         np.where(keep, gcv, 0),
-        misfit * 1.0,
+        misfit.astype(float),
         df - problem.nullity,
         support,
     )
@@ -183,6 +186,8 @@ def _effective_count(rhos: Array, slack: Array) -> Array:
     inverse = 1 / np.maximum(slack[:-1], 1e-4)
     growth = np.exp(np.maximum(rhos[1:-1] - rhos[:-2], 1e-3))
     secants = (growth - 1) / np.maximum(growth * inverse[1:] - inverse[:-1], 1e-300)
+    noisy = min(np.count_nonzero(slack < 1e-2), len(secants) - 1)  # the limit is reached by then
+    secants[:noisy] = secants[noisy]
     padded = np.concatenate([secants[:1], secants, secants[-1:], secants[-1:]])
     return np.asarray(np.maximum(np.sqrt(padded[:-1] * padded[1:]), slack))
 

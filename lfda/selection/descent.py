@@ -1,6 +1,7 @@
 """Minimising over the few settings that are chosen together with λ."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 import scipy
@@ -20,18 +21,18 @@ def descend(objective: Objective, grids: Sequence[Array], start: Array) -> Array
                 if (value := objective(trial)) < lowest - 1e-6:
                     best, lowest = trial, value
     steps = np.array([grid[1] - grid[0] for grid in grids])
-    return refine(objective, best, steps, [(grid[0], grid[-1]) for grid in grids])[0]
+    return refine(objective, best, steps, np.array([grid[[0, -1]] for grid in grids]))[0]
 
 
 def refine(
     objective: Objective,
     start: Array,
     steps: Array,
-    bounds: Sequence[tuple[float, float]],
+    bounds: Array,
     precision: float = 1e-3,
 ) -> tuple[Array, float]:
     """The local minimum near `start`, to a `precision` in units of `steps`."""
-    low, high = (np.array(bounds).T - start) / steps
+    low, high = (bounds.T - start) / steps
 
     def scaled(x: Array) -> float:
         return min(objective(start + steps * x), 1e300)
@@ -49,18 +50,17 @@ def refine(
             scaled, simplex[0], method="Nelder-Mead", bounds=np.c_[low, high], options=options
         )
         return start + steps * result.x, float(result.fun)
-    centre, value = 0.0, scaled(np.zeros(1))
-    for width in 2.0 ** np.arange(8):
-        ends = max(centre - width, low[0]), min(centre + width, high[0])
-        result = scipy.optimize.minimize_scalar(
-            lambda x: scaled(np.array([x])),
-            bounds=ends,
-            method="bounded",
-            options={"xatol": precision},
-        )
-        if result.fun >= value:
+    along = cache(lambda x: scaled(np.array([x])))
+    left, centre, right = max(-0.5, low[0]), 0.0, min(0.5, high[0])
+    for _ in range(12):  # walk downhill, ever faster, until both neighbours are higher
+        if along(left) < along(centre) and along(left) <= along(right):
+            left, centre, right = max(left - 2 * (centre - left), low[0]), left, centre
+        elif along(right) < along(centre):
+            left, centre, right = centre, right, min(right + 2 * (right - centre), high[0])
+        else:
             break
-        moved, centre, value = abs(result.x - centre), result.x, result.fun
-        if moved < 0.98 * width:
-            break
-    return start + steps * centre, float(value)
+    found = scipy.optimize.minimize_scalar(
+        along, bounds=(left, right), method="bounded", options={"xatol": precision}
+    )
+    best = min(centre, found.x, key=along)
+    return start + steps * best, along(best)

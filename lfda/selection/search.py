@@ -20,7 +20,9 @@ _FAR = 700.0
 _GCV_MUST_GAIN = 4
 _SETTLED = 2e-3
 """In df. Any less from the end of its range, a λ is as good as 0."""
-_QUARTIC = np.linalg.inv(np.vander(np.arange(-2.0, 3), increasing=True)).T
+_FIVE = np.arange(-2, 3)
+_QUARTIC = np.linalg.inv(np.vander(_FIVE, increasing=True)).T
+_INNER = np.abs(WINDOW) < WINDOW[-2] - 1e-9
 
 
 class Panel:
@@ -60,7 +62,7 @@ class Pool(Panel):
                 *(part.sum(axis=0, keepdims=True) for part in one[:3]), k * one.df, k * one.support
             )  # type: ignore[call-arg]
 
-        summed = Sheet(*(sum(parts) for parts in zip(*self.apply(total), strict=True)))
+        summed = Sheet(*(np.sum(parts, axis=0) for parts in zip(*self.apply(total), strict=True)))
         return summed._replace(df=summed.df / self.curves)
 
     def window(self, name: str, centre: float, half: float, curves: Indices) -> Array:
@@ -95,25 +97,28 @@ class Choice(NamedTuple):
 class Lattice(NamedTuple):
     top: float
     step: float
-    count: int
+    nodes: int
 
     @classmethod
-    def over(cls, panel: Panel) -> "Lattice":
+    def over(cls, panel: Panel, criterion: str) -> "Lattice":
         width = panel.reach[1] - panel.reach[0] + 8
         # With many points the criteria vary slowly in df, and each node costs more.
-        count = min(4 * math.ceil(width / 2.2 / 4 + 0.5) - 1, 63 if panel.n <= 500 else 15)
+        # With few, leaving one out has narrow dips.
+        step, most = (0.5, 255) if criterion == "cv" and panel.n <= 60 else (2.2, 63)
+        count = min(4 * math.ceil(width / step / 4 + 0.5) - 1, most if panel.n <= 500 else 15)
         return cls(panel.reach[1] + 4, width / (count - 1), count)
 
     @property
     def rhos(self) -> Array:
-        return np.append(self.top - self.step * np.arange(self.count - 1, -1, -1), _FAR)
+        return np.array([*(self.top - self.step * k for k in range(self.nodes - 1, -1, -1)), _FAR])
 
     def extended(self, up: int, down: int) -> "Lattice":
-        return Lattice(self.top + up * self.step, self.step, self.count + up + down)
+        up, down = (count * math.ceil(2 / self.step) for count in (up, down))
+        return Lattice(self.top + up * self.step, self.step, self.nodes + up + down)
 
 
 def choose(panel: Panel, criterion: str) -> Choice:
-    return _search(panel, criterion, Lattice.over(panel), np.arange(panel.count))
+    return _search(panel, criterion, Lattice.over(panel, criterion), np.arange(panel.count))
 
 
 def _search(panel: Panel, criterion: str, lattice: Lattice, curves: Indices) -> Choice:
@@ -122,7 +127,7 @@ def _search(panel: Panel, criterion: str, lattice: Lattice, curves: Indices) -> 
     if sheet.df[-2] > 0.05 and lattice.top < panel.reach[1] + 100:
         return _search(panel, criterion, lattice.extended(8, 0), curves)
     settled = (
-        sheet.df[0] - sheet.df[1] < _SETTLED * math.exp(lattice.step)
+        sheet.df[0] - sheet.df[1] < _SETTLED * math.expm1(lattice.step)
         or rhos[0] < panel.reach[0] - 150
     )
     supported = sheet.support >= 0
@@ -135,7 +140,7 @@ def _search(panel: Panel, criterion: str, lattice: Lattice, curves: Indices) -> 
         minima = np.where(trusted.any(axis=1, keepdims=True), trusted, minima)
     ranked = np.where(minima, tilted, np.inf)
     best = np.where(sheet.misfit > 0, ranked.argmin(axis=1), len(rhos) - 1)
-    refine = _Refiner(panel, lattice, curves, sheet.df if settled else None)
+    refine = _Refiner(panel, rhos, curves, sheet.df if settled else None)
     rho, value = refine(name, values, np.arange(len(curves)), best)
     ranked[np.arange(len(curves)), best] = np.inf
     if np.isfinite(ranked).any():
@@ -156,7 +161,7 @@ def _search(panel: Panel, criterion: str, lattice: Lattice, curves: Indices) -> 
             inner = np.flatnonzero(by_gcv & _local_minima(scores)[np.arange(len(curves)), node])
             rho[inner], _ = refine("gcv", scores, inner, node[inner])
     choice = Choice(np.exp(rho), value, by_gcv)
-    deeper = np.flatnonzero(best == 0) if not settled else []
+    (deeper,) = ((best == 0) & (not settled)).nonzero()
     if len(deeper):
         for whole, part in zip(
             choice, _search(panel, criterion, lattice.extended(0, 8), curves[deeper]), strict=True
@@ -166,7 +171,7 @@ def _search(panel: Panel, criterion: str, lattice: Lattice, curves: Indices) -> 
 
 
 def _comparable(values: Array, name: str) -> Array:
-    return np.where(np.isnan(values), np.inf, values if name == "reml" else np.log(values + 1e-300))
+    return np.fmin(values if name == "reml" else np.log(values + 1e-300), 1e300)
 
 
 def _local_minima(values: Array) -> Any:
@@ -196,7 +201,7 @@ def _interpolated(values: Array, place: Array) -> Array:
 
 class _Refiner(NamedTuple):
     panel: Panel
-    lattice: Lattice
+    rhos: Array
     curves: Indices
     settled_df: Array | None
 
@@ -204,16 +209,15 @@ class _Refiner(NamedTuple):
         self, name: str, values: Array, rows: Indices, nodes: Indices
     ) -> tuple[Array, Array]:
         """The minimum near a node, for some rows of the lattice's values."""
-        rhos, step = self.lattice.rhos, self.lattice.step
+        rhos, step = self.rhos, round(self.rhos[1] - self.rhos[0], 9)
         rho, value = rhos[nodes], values[rows, nodes]
-        rho[nodes == len(rhos) - 1] = np.inf
         if self.settled_df is not None:
             rho[self.settled_df[0] - self.settled_df[nodes] < _SETTLED] = -np.inf
-            rho[nodes == len(rhos) - 1] = np.inf
-        inner = np.flatnonzero(np.isfinite(rho) & (nodes > 0))
+        rho[nodes == len(rhos) - 1] = np.inf
+        (inner,) = (np.isfinite(rho) & (nodes > 0)).nonzero()
         if len(inner):
             rho[inner], value[inner] = polish(
-                self.panel, name, rho[inner], min(step, 3), self.curves[rows[inner]], max(step, 3)
+                self.panel, name, rho[inner], min(step, 3), self.curves[rows[inner]], step
             )
         return rho, value
 
@@ -223,38 +227,33 @@ def polish(
 ) -> tuple[Array, Array]:
     """The minimum near each start. A window whose edge is lowest slides that way, up to `reach`."""
     rho, value = starts.copy(), np.empty(len(starts))
-    waiting = np.arange(len(starts))
-    for _ in range(math.ceil(reach / half) + 1):
-        centres, sliding = rho[waiting], []
-        for centre in set(centres.tolist()):
-            members = waiting[centres == centre]
-            place, value[members] = _lowest(
-                _comparable(panel.window(name, centre, half, curves[members]), name)
+    for centre in set(starts.tolist()):
+        (members,) = (starts == centre).nonzero()
+        place, value[members] = _lowest(
+            _comparable(panel.window(name, centre, half, curves[members]), name)
+        )
+        rho[members] = centre + half * place
+        (edge,) = (np.abs(place) > 0.95).nonzero()
+        if len(edge) and reach > 0:
+            moved, sliding = centre + 1.5 * half * np.sign(place[edge]), members[edge]
+            rho[sliding], value[sliding] = polish(
+                panel, name, moved, half, curves[sliding], reach - half
             )
-            rho[members] = centre + half * place
-            edge = np.abs(place) > 0.95
-            rho[members[edge]] = centre + half * np.sign(place[edge]) * 1.5
-            sliding.append((members[edge], centre + half * place[edge]))
-        waiting = np.concatenate([members for members, _ in sliding])
-        if not len(waiting):
-            break
-    rho[waiting] = np.concatenate([last for _, last in sliding])
     return rho, value
 
 
 def _lowest(values: Array) -> tuple[Array, Array]:
     """Where on `WINDOW` each row is least, by a quartic through the five nearest values."""
-    rows, node = np.arange(len(values))[:, None], values.argmin(axis=1)
-    middle = np.minimum(np.maximum(node, 2), len(WINDOW) - 3)
-    near = values[rows, middle[:, None] + np.arange(-2, 3)]
+    rows, node = np.arange(len(values)), values.argmin(axis=1)
+    least = values[rows, node]
+    near = values.take((node + rows * len(WINDOW))[:, None] + _FIVE, mode="clip")
+    _, b, c, d, e = ((near - least[:, None]) @ _QUARTIC).T.squeeze()  # scalars are far quicker
     with np.errstate(all="ignore"):
-        _, b, c, d, e = ((near - near[:, 2:3]) @ _QUARTIC).T
         x = -b / (2 * c)
         x -= x * x * (3 * d + 4 * e * x) / (2 * c + x * (6 * d + 12 * e * x))
         dip = x * (b + x * (c + x * (d + x * e)))
-    smooth = (np.abs(x) < 1) & (node == middle)
-    place = WINDOW[node] + np.where(smooth, x, 0) * (WINDOW[1] - WINDOW[0])
-    return place, values[rows[:, 0], node] + np.where(smooth, dip, 0)
+    x, dip = np.where(_INNER[node] & (abs(x) < 1), np.array([x, dip]).reshape(2, -1), 0)
+    return WINDOW[node] + x * (WINDOW[1] - WINDOW[0]), least + dip
 
 
 def lam_for_df(panel: Panel, df: float) -> float:

@@ -34,7 +34,8 @@ class Study:
                 np.sqrt(np.mean(table[name] ** 2)) for table in (self.bias, self.se, self.rmse)
             )
             lines.append(
-                f"{name:<{width}}  {'  '.join(f'{size:9.4g}' for size in sizes)}  {self.coverage[name].mean():8.3f}"
+                f"{name:<{width}}  {'  '.join(f'{size:9.4g}' for size in sizes)}  "
+                f"{self.coverage[name].mean():8.3f}"
             )
         return "\n".join(lines)
 

@@ -29,7 +29,7 @@ def _totals(times: Array, terms: list[tuple[Array, Array]]) -> Array:
     """Sums by time, over each group's curves."""
     return np.sum(
         [np.bincount(np.searchsorted(times, t), values, len(times)) for t, values in terms], axis=0
-    )  # type: ignore[no-any-return]
+    )
 
 
 def _require_curves(request: Request, least: int, option: str) -> None:
@@ -38,7 +38,8 @@ def _require_curves(request: Request, least: int, option: str) -> None:
 
 
 def mean_curve(request: Request, fit: Fitter) -> MeanCurve:
-    """The mean has far less noise than any one curve, so it gets a λ and an order of its own."""
+    """The mean has far less noise than any one curve, so it gets a λ of its own and two more
+    orders, which spares it most of the bias at the ends."""
     _require_curves(request, 2, 'forcing="mean"')
     model, groups = request.model, request.groups
     times = np.unique(np.concatenate([group.t for group in groups]))
@@ -48,10 +49,10 @@ def mean_curve(request: Request, fit: Fitter) -> MeanCurve:
     if (
         model.basis is None
         and not request.parameters
-        and len(times) > model.terms[0].operator.order + 4
+        and len(times) > model.terms[0].operator.order + 6
     ):
         (operator,) = request.description.operators.values()
-        alone = alone.with_operators([(D**_EXTRA_ORDER * operator).numeric()])
+        alone = alone.with_operators([(D**2 * operator).numeric()])
     terms = [(g.t, w * g.y.sum(axis=1)) for g, w in zip(groups, weights, strict=True)]
     mean = MeanCurve(_one_curve(alone, times, _totals(times, terms) / total, total))
     # Where curves are missing, the average jumps with who is left; their own departures mend that.
@@ -68,11 +69,8 @@ def mean_curve(request: Request, fit: Fitter) -> MeanCurve:
     return mean
 
 
-_EXTRA_ORDER = 1
-
-
 def with_weights_by_time(request: Request, fit: Fitter) -> Request:
-    """Alternate between fitting, and weighting each time by the inverse of its residual variance."""
+    """Fit, weight each time by the inverse of its residual variance, and repeat."""
     _require_curves(request, 3, 'noise="by_time"')
     samples = request.labels.samples
     for _ in range(5):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -27,10 +27,27 @@ _MAX_PIECES = 50_000
 
 @dataclass(frozen=True)
 class PlainFunction:
-    """A Python function of t. Its steps are found by halving."""
+    """A Python function of t, with the places of its steps."""
 
     function: Callable[[Array], Any]
     breaks: Array = field(default_factory=lambda: np.empty(0))
+
+    def with_steps(self, t: Array) -> "PlainFunction":
+        """Bisect every change between these times that dwarfs a neighbouring one."""
+        values = self(t)[:, 0]
+        changes = np.abs(np.diff(values)) / np.diff(t)
+        beside = np.minimum(np.append(changes[1:], np.inf), np.append(np.inf, changes[:-1]))
+        cells = np.flatnonzero(changes > 4 * beside + 1e-12 * np.abs(values).max() / np.diff(t))
+        left, right, low, high = t[cells], t[cells + 1], values[cells], values[cells + 1]
+        jump = np.abs(high - low)
+        for _ in range(60 if len(cells) else 0):
+            middle = (left + right) / 2
+            value = self(middle)[:, 0]
+            later = np.abs(value - low) < np.abs(high - value)
+            left, right, low, high = np.where(
+                later, [middle, right, value, high], [left, middle, low, value]
+            )
+        return replace(self, breaks=right[np.abs(high - low) > 1e-3 * jump])
 
     def __call__(self, t: Array) -> Array:
         values = as_numbers(self.function(t.ravel()), "forcing")
@@ -73,7 +90,7 @@ class Particular:
         nodes, roots = rule[0] + rule[1], np.sqrt(rule[2])[:, None]
         # A faint ridge picks the smallest p of those that differ by a null function.
         faint = (
-            1e-9
+            (1e-6 if self.exact else 1e-9)
             * np.abs(operator(nodes[:1])[0, -1])
             * (math.pi / (domain[1] - domain[0])) ** operator.order
         )
@@ -100,6 +117,14 @@ class Particular:
             if beyond.any():
                 values[beyond] = self._continued(edge, t[beyond], nu)
         return values
+
+    def misfit(self, t: Array) -> Array:
+        if self.exact and not self.period:
+            return np.zeros((len(t), 1))
+        terms = (beta[:, None] * self(t, nu) for nu, beta in enumerate(self.operator(t).T))
+        return np.asarray(
+            sum(terms) - self.u(fold(t, self.domain[0], self.period) if self.period else t)
+        )
 
     def _within(self, t: Array, nu: int) -> Array:
         return np.asarray(self.basis.design(t, nu) @ self.coefficients)
@@ -131,7 +156,8 @@ def _cells(operator: NumericOperator, u: Forcing, domain: Domain) -> Array:
     counts = np.ceil(operator.rates(breaks[:-1] + widths / 2) * widths)
     if counts.sum() > _MAX_PIECES:
         raise DataError(
-            f"with forcing, the range of t may be at most {_MAX_PIECES} of the operator's time constants"
+            f"with forcing, the range of t may be at most {_MAX_PIECES} "
+            "of the operator's time constants"
         )
     breaks = np.union1d(breaks, subdivide(breaks, counts))
     # Halving toward a step leaves slivers, of which one break is enough.
@@ -161,6 +187,9 @@ class MeanCurve:
 
     def __call__(self, t: Array, nu: int) -> Array:
         return self.part(t, nu)
+
+    def misfit(self, t: Array) -> Array:
+        return np.zeros((len(t), 1))
 
     def pieces(self, start: float, end: float) -> tuple[Array, int]:
         return self.part.pieces(start, end)

@@ -9,7 +9,7 @@ import numpy as np
 from lfda.bases.basis import Basis
 from lfda.errors import DataError
 from lfda.fit.parts import Offset
-from lfda.operators.numeric import NumericOperator
+from lfda.operators.numeric import NumericOperator, Weight
 from lfda.samples import MAX_DENSE_POINTS, Array, Group
 from lfda.selection.criteria import Case, Fold
 from lfda.smoothing.folds import Splits
@@ -40,6 +40,9 @@ class Model:
         return replace(
             self, terms=tuple(replace(term, operator=operator) for term, operator in pairs)
         )
+
+    def with_weight(self, weight: Weight) -> "Model":
+        return self.with_operators([replace(term.operator, weight=weight) for term in self.terms])
 
     def with_ratios(self, log_ratios: Any) -> "Model":
         pairs = zip(self.terms, log_ratios, strict=True)
@@ -74,11 +77,11 @@ class Model:
             columns, plain.given(columns).solve(np.full(columns.shape[1], np.inf)).fitted
         )
         return Unpenalized(
-            columns[:, kept], partial(self.free.evaluate, kept)
+            columns[:, kept], partial(self.free.evaluate, kept), self.free.breaks
         ) if kept.any() else None, kept
 
     def noise(self, group: Group) -> tuple[Noise, Array | None]:
-        """The noise that a solver takes itself, and the full covariance if that is not all of it."""
+        """The noise that a solver takes itself, and the full covariance if there is more."""
         if group.w.ndim == 2:
             covariance = np.linalg.inv(group.w)
             return Noise(1 / np.diag(covariance)), (covariance + covariance.T) / 2
@@ -123,8 +126,8 @@ def typical_gap(times: Array) -> float:
     gaps = np.diff(np.sort(times))
     if not gaps.all() or len(gaps) < 2:
         raise DataError(
-            'noise="ar1" needs at least 3 times, all different, as errors at the same time would be '
-            "identical; average the tied points and give the averages weights"
+            'noise="ar1" needs at least 3 times, all different, as errors at the same time would '
+            "be identical; average the tied points and give the averages weights"
         )
     return float(np.sort(gaps)[len(gaps) // 2])
 

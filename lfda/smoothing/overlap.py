@@ -1,6 +1,6 @@
 """Functions that two components of a fit both hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -37,7 +37,7 @@ def shared_null_spaces(
 
 @dataclass(frozen=True)
 class _Combinations:
-    functions: Functions
+    functions: Callable[[Array, int], Array]
     weights: Array
 
     def __call__(self, t: Array, nu: int) -> Array:
@@ -67,5 +67,5 @@ def transfers(
             )
             found.append(
                 Shared(0, len(operators), _Combinations(model.free.functions, weights[:, real]))
-            )  # type: ignore[arg-type]
+            )
     return tuple(found)

@@ -1,6 +1,6 @@
 """The options of `smooth`, checked once and turned into a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from lfda.bases.basis import Basis
+from lfda.bases.symbolic import SymbolicBasis
 from lfda.errors import DataError, OperatorError
 from lfda.fit.description import Description
 from lfda.fit.labels import Labels, library
@@ -17,6 +18,7 @@ from lfda.operators.expressions import Domain, parameters_of
 from lfda.operators.numeric import NumericOperator
 from lfda.operators.operator import Operator, as_operator, equation
 from lfda.operators.parsing import as_function, as_period
+from lfda.penalties.single import blows_up
 from lfda.samples import Group, Samples, as_duration
 from lfda.selection.search import CRITERIA
 from lfda.smoothing.folds import Splits
@@ -55,6 +57,12 @@ class Request:
         extra = parameters_of([forcing]) if isinstance(forcing, sp.Expr) else ()
         found = [*(p for L in self.description.operators.values() for p in L.parameters), *extra]
         return tuple({symbol.name: symbol for symbol in sorted(found, key=str)}.values())
+
+    def domain_of(self, groups: Sequence[Group]) -> Domain:
+        """Curves of a long table have their own range of t."""
+        if self.labels.samples.owner is None or self.model.period or self.model.basis:
+            return self.domain
+        return min(group.t[0] for group in groups), max(group.t[-1] for group in groups)
 
     def with_samples(self, samples: Samples) -> "Request":
         return replace(
@@ -123,9 +131,7 @@ def prepare(
     start, end = float(samples.t.min()), float(samples.t.max())
     domain = (start, start + period if period else max(end, np.nextafter(start, np.inf)))
     if basis is not None:
-        domain = _checked_basis(
-            basis, max(operator.order for operator in operators.values()), period
-        )
+        domain = _checked_basis(basis, next(iter(operators.values())), period)
     shared = shared_null_spaces(tuple(operators.values()), domain) if len(operators) > 1 else [[]]
     terms = tuple(
         Term(_numbers(operator, domain), 0.0, len(held))
@@ -238,15 +244,22 @@ def _number(lam: Any) -> float:
     )
     if not (plain and float(lam) >= 0):
         raise DataError(
-            f"lam must be a number from 0 to inf, or one of {', '.join(map(repr, CRITERIA))}; not {lam!r:.60}"
+            f"lam must be a number from 0 to inf, or one of {', '.join(map(repr, CRITERIA))}; "
+            f"not {lam!r:.60}"
         )
     return float(lam)
 
 
-def _checked_basis(basis: Any, order: int, period: float | None) -> Domain:
+def _checked_basis(basis: Any, operator: Operator, period: float | None) -> Domain:
     if not isinstance(basis, Basis):
         raise DataError(f"basis must be a basis such as BSplineBasis(...), not {basis!r:.60}")
-    basis.check_order(order)
+    basis.check_order(operator.order)
+    if isinstance(basis, SymbolicBasis) and not operator.parameters:
+        for function in basis.functions:
+            if not parameters_of([function]) and blows_up(operator(function), basis.domain):
+                raise DataError(
+                    f"L applied to the basis's {function} is unbounded; narrow the domain"
+                )
     if period and not basis.has_period(period):
         raise DataError(
             f"period={period:g} needs a basis of that period on a domain of that length: "

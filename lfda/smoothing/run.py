@@ -44,7 +44,12 @@ def settled(request: Request, learn: Learner | None = None) -> Request:
             "with free parameters, give forcing as text or sympy, not as a Python function"
         )
     if forcing is not None and not isinstance(forcing, str) and not learn:
-        u = Functions((forcing,)) if isinstance(forcing, sp.Expr) else PlainFunction(forcing)
+        probes = np.union1d(request.model.times, np.linspace(*request.domain, 4099))
+        u = (
+            Functions((forcing,))
+            if isinstance(forcing, sp.Expr)
+            else PlainFunction(forcing).with_steps(probes)
+        )
         request = replace(request, model=forced(request, request.model, u))
     if isinstance(description.forcing, str):
         request = replace(request, model=replace(request.model, offset=mean_curve(request, trial)))
@@ -100,16 +105,14 @@ def _fit_batch(request: Request, groups: Sequence[Group], learn: Learner | None)
         model = tune(request, request.model, groups)
     cases = [checked_case(request, model, group) for group in groups]
     weight = (
-        learn_weight(cases, request.domain, bool(model.period), fixed_lam(request))
+        learn_weight(cases, request.domain_of(groups), bool(model.period), fixed_lam(request))
         if description.adaptive
         else None
     )
     if weight:
-        model = model.with_operators(
-            [replace(term.operator, weight=weight) for term in model.terms]
-        )
+        model = model.with_weight(weight)
         cases = [model.case(group) for group in groups]
-    parts = []
+    parts: list[Part] = []
     for case, choice in zip(cases, choose_lams(request, cases), strict=True):
         settings = Settings(
             tuple(term.log_ratio for term in model.terms),
@@ -122,5 +125,9 @@ def _fit_batch(request: Request, groups: Sequence[Group], learn: Learner | None)
             estimates,
         )
         part = Part(case, choice.lam, case.evidence.solve(choice.lam), choice.by_gcv, settings)
-        parts += constrain(part, model, description.shape) if description.shape else [part]
+        parts += (
+            constrain(part, model, description.shape, request.domain_of([case.group]))
+            if description.shape
+            else [part]
+        )
     return parts

@@ -1,6 +1,6 @@
 """The criteria along λ."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,19 +23,19 @@ class Scan:
 
     def __init__(self, cases: list[Case], lams: Array, curve_shape: tuple[int, ...] | None) -> None:
         self.lam, self._cases, self._curve_shape = lams, cases, curve_shape
-        terms = {id(case): _terms(case, lams) for case in cases}
-        self.df, self.sse, self.gcv, self.reml = (
-            self._collect(lambda case, j=j: terms[id(case)][j]) for j in range(4)
-        )  # type: ignore[misc]
+        terms = zip(*(_terms(case, lams) for case in cases), strict=True)
+        self.df, self.sse, self.gcv, self.reml = map(self._collect, terms)
         if curve_shape is None:
             self.df /= sum(case.y.shape[1] for case in cases)
 
     @cached_property
     def cv(self) -> Array:
-        return self._collect(lambda case: case.cv(self.lam, np.arange(case.y.shape[1])))
+        return self._collect(
+            [case.cv(self.lam, np.arange(case.y.shape[1])) for case in self._cases]
+        )
 
-    def _collect(self, values: Callable[[Case], Array]) -> Array:
-        table = np.concatenate([values(case) for case in self._cases])
+    def _collect(self, values: Sequence[Array]) -> Array:
+        table = np.concatenate(values)
         if self._curve_shape is None:
             return np.asarray(table.sum(axis=0))
         order = np.argsort(np.concatenate([case.group.curves for case in self._cases]))
@@ -51,7 +51,7 @@ def _terms(case: Case, lams: Array) -> tuple[Array, Array, Array, Array]:
     df, sse, reml = exact_terms(case, lams)
     spare = case.problem.n - df
     for j in np.flatnonzero(spare < 0.05):  # differences have lost their digits here
-        residuals, slack = case.residuals(lams[j], np.arange(len(sse)))
+        residuals, slack, _ = case.residuals(lams[j], np.arange(len(sse)))
         sse[:, j], spare[j] = (
             (residuals * case.problem.noise.weigh(residuals)).sum(axis=0),
             slack.sum(),
@@ -69,9 +69,7 @@ def scan(t: Any, y: Any = None, L: Any = 2, lams: Any = None, **options: Any) ->
 
     It takes the options of `smooth` that do not choose λ.
     """
-    for name in {"lam", "df", "shape", "adaptive", "bounds"} & {
-        name for name, value in options.items() if value
-    }:
+    for name in {"lam", "df", "shape", "adaptive", "bounds"} & options.keys():
         raise DataError(f"scan cannot take {name}=; it runs along λ for one linear smoother")
     request = prepare(t, y, L, **options)
     if request.parameters or len(request.model.terms) > 1:

@@ -27,12 +27,9 @@ _MAX_SIZE = 2000
 _MAX_DEGREE = 11
 
 
-def constrain(part: Part, model: Model, shape: str) -> Iterator[Part]:
+def constrain(part: Part, model: Model, shape: str, domain: tuple[float, float]) -> Iterator[Part]:
     """The part's curves, each with the shape throughout the range of the data or the basis."""
     case, (nu, sign) = part.case, SHAPES[shape]
-    times = case.group.t
-    domain = model.basis.domain if model.basis else (model.times.min(), model.times.max())
-    domain = (times[0], times[0] + model.period) if model.period and not model.basis else domain
     hull = _hull(part.pieces(*domain), nu)
     scales = np.abs(case.group.y).max(axis=0)
     lowest = np.min(
@@ -58,7 +55,7 @@ def constrain(part: Part, model: Model, shape: str) -> Iterator[Part]:
     evidence = problem.given(case.y)
     probe = replace(part, solution=BasisSolution(problem, part.lams, np.zeros(0)))
     constraint = Constraint(evidence, shape, _hull(probe.pieces(*domain), nu), part.settings.offset)
-    for curve in np.flatnonzero(broken):
+    for curve in np.flatnonzero(broken).tolist():
         solution, smoother = constraint.solve(curve, part.lams[curve], scales[curve])
         one = Case(case.problem, case.group.only(np.array([curve])), case.y[:, [curve]])
         curves: Solution = (
@@ -92,7 +89,7 @@ def _stand_in(part: Part, model: Model, domain: tuple[float, float], nu: int) ->
         return BasisProblem(exact.t, exact.noise, operator, basis, model.period, exact.unpenalized)
     own = exact.unpenalized
     columns = np.append(null.fitted, own.columns, axis=1) if own else null.fitted
-    joined = Unpenalized(columns, partial(_joined, null, own))
+    joined = Unpenalized(columns, partial(_joined, null, own), own.breaks if own else np.linspace)
     return BasisProblem(
         exact.t, exact.noise, operator, basis, model.period, joined, pivots(null(centres, 0))
     )
@@ -107,8 +104,10 @@ def _breaks(times: Array, domain: tuple[float, float], df: float, order: int) ->
     breaks, most = within(times, *domain), int(np.clip(4 * df, 300, _MAX_SIZE - 200))
     chosen: Indices = np.unique(np.linspace(0, len(breaks) - 1, most).round().astype(np.intp))
     breaks = breaks[chosen]
-    apart = np.diff(breaks, prepend=-np.inf) > 1e-3 * (domain[1] - domain[0]) / len(breaks)
-    breaks = np.append(breaks[apart][:-1], domain[1])
+    gaps = np.diff(breaks)
+    beside = np.minimum(np.append(gaps[1:], np.inf), np.append(np.inf, gaps[:-1]))
+    apart = (gaps > 1e-3 * beside) & (gaps > 1e-10 * (domain[1] - domain[0])) | (len(gaps) == 1)
+    breaks = np.append(breaks[np.append(True, apart)][:-1], domain[1])
     counts = np.ceil(np.diff(breaks) / (domain[1] - domain[0]) * max(1200 // order**2, 48))
     return np.union1d(breaks, subdivide(breaks, counts))
 

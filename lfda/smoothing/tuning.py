@@ -49,7 +49,7 @@ def least_reml(cases: Sequence[Case], lam: float | None) -> float:
 
 @dataclass(frozen=True)
 class Knobs:
-    """The ratios between the terms' λ, then the errors' correlation: those that are to be chosen."""
+    """The ratios between the terms' λ, then the errors' correlation: those to be chosen."""
 
     grids: list[Array]
     linked: bool

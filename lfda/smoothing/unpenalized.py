@@ -11,6 +11,7 @@ from lfda.errors import DataError, OperatorError
 from lfda.operators.expressions import parameters_of
 from lfda.operators.numeric import Functions
 from lfda.operators.parsing import as_functions
+from lfda.quadrature import repeated, resolve, within
 from lfda.samples import Array, Indices, as_numbers
 
 _MAX_COLUMNS = 500
@@ -31,6 +32,11 @@ class FreeColumns:
         listed = list(value) if isinstance(value, (list, tuple)) else [value]
         if not listed:
             return None
+        if any(callable(f) and not isinstance(f, sp.Basic) for f in listed):
+            raise DataError(
+                'give unpenalized functions as text or sympy, such as "sin(t)", so that they can '
+                "be differentiated; or give their values as covariates"
+            )
         if all(
             isinstance(f, (str, sp.Basic)) or (np.ndim(f) == 0 and len(listed) != n) for f in listed
         ) or any(isinstance(f, (str, sp.Basic)) for f in listed):
@@ -48,16 +54,27 @@ class FreeColumns:
         )
         if columns.ndim not in (1, 2) or len(columns) != n or columns.size > n * _MAX_COLUMNS:
             raise DataError(
-                f"covariates must have {n} rows and at most {_MAX_COLUMNS} columns, not shape {columns.shape}"
+                f"covariates must have {n} rows and at most {_MAX_COLUMNS} columns, "
+                f"not shape {columns.shape}"
             )
         if not np.isfinite(columns).all():
             raise DataError(
-                f"row {np.argwhere(~np.isfinite(columns))[0, 0]} of the covariates is missing or infinite"
+                f"row {np.argwhere(~np.isfinite(columns))[0, 0]} of the covariates "
+                "is missing or infinite"
             )
         return cls(None, columns.reshape(n, -1).copy())
 
     def at_rows(self, rows: Indices, t: Array) -> Array:
         return self.functions(t, 0) if self.functions is not None else self.covariates[rows]  # type: ignore[index]
+
+    def breaks(self, start: float, end: float) -> Array:
+        if isinstance(self.functions, Basis):
+            own, (low, high) = self.functions.resolution()[0], self.functions.domain
+            return repeated(own, high - low, start, end) if self.functions.periodic else own
+        if self.functions is None:
+            return np.empty(0)
+        known = np.append(self.functions.breaks, np.linspace(start, end, 33))
+        return resolve(self.functions, within(known, start, end))
 
     def evaluate(self, kept: Any, t: Array, nu: int) -> Array:
         """Covariates are no part of the curve."""

@@ -23,6 +23,12 @@ from numba.extending import intrinsic
 _DOUBLE, _INTEGER, _LANE = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _FUSED = ("contract",)
 
+# numba's cache would miss an edit to any file but this one.
+_SOURCES = b"".join(
+    Path(__file__).with_name(f"{name}.py").read_bytes()
+    for name in ("filtering", "kernels", "transitions")
+)
+
 _definitions: dict[str, tuple[Callable[..., None], Hashable, int]] = {}
 _registering = threading.Lock()
 
@@ -209,20 +215,13 @@ def _expand(_context: Any, name: Any, arrays: Any) -> Any:
 
 
 @cache
-def _source_digest() -> bytes:
-    """numba's cache would miss an edit to any file but this one."""
-    sources = (Path(__file__).with_name(f"{name}.py") for name in ("filtering", "transitions"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
-
-
-@cache
 def _kernel(write: Callable[..., None], structure: Hashable, width: int) -> Any:
-    digest = hashlib.sha256(_source_digest() + repr((structure, width)).encode()).hexdigest()
+    digest = hashlib.sha256(_SOURCES + repr((structure, width)).encode()).hexdigest()
     name = f"{write.__name__}_{digest[:16]}"
     _definitions[name] = (write, structure, width)
 
     def kernel(*arrays: Any) -> None:
-        _expand(name, arrays)
+        _expand(name, arrays)  # type: ignore[call-arg]
 
     kernel.__qualname__ = name  # a cache file of its own, so that processes cannot mix them up
     return jit(kernel)
@@ -232,4 +231,4 @@ def run(write: Callable[..., None], structure: Hashable, width: int, *arrays: An
     """Run the kernel that `write` describes for this structure, compiling it on first use."""
     with _registering:
         kernel = _kernel(write, structure, width)
-    kernel(*[np.ascontiguousarray(array) for array in arrays])
+    kernel(*map(np.ascontiguousarray, arrays))

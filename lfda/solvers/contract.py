@@ -4,9 +4,9 @@ A `Problem` holds all that depends on neither y nor λ. Its rows are in order of
 column for each curve. Variances are for σ = 1.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Unpenalized:
 
     columns: Array
     evaluate: Callable[[Array, int], Array]
+    breaks: Callable[[float, float], Array]
+    """Points between which the functions are nearly polynomials."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,29 @@ class Evidence(Protocol):
         """The fits, given one λ for each curve."""
 
 
+class Residuals(NamedTuple):
+    """At one λ, with no cancellation as it goes to 0."""
+
+    values: Array
+    slack: Array
+    """The diagonal of I − S."""
+    left_out: Array
+    """Each y less its prediction from all the others."""
+
+    @classmethod
+    def of_independent(cls, values: Array, slack: Array) -> "Residuals":
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return cls(values, slack, values / slack[:, None])
+
+
 class Smoother(Protocol):
     """The linear map S from y to the fit, at one λ."""
 
     def residual_weights(self, y: Array) -> Array:
         """W(I − S)y."""
+
+    def residual_diagonal(self) -> Array:
+        """The diagonal of W(I − S)."""
 
     def slack(self) -> Array:
         """The diagonal of I − S."""
@@ -117,6 +137,8 @@ class Problem(Protocol):
 
     def at(self, lam: float) -> Smoother: ...
 
+    def residuals(self, lams: Array, y: Array) -> Iterator[Residuals]: ...
+
     def check_identified(self, lam: float | None = None) -> None:
         """Refuse data that leave the fit undetermined, at any λ or at this one."""
 
@@ -129,3 +151,13 @@ def log_lams(problem: Problem, lams: Array, margin: float = 0) -> Array:
     lowest, highest = problem.limits
     logs = np.log(np.maximum(lams, 1e-320))
     return np.minimum(np.maximum(logs, lowest + margin), highest - margin)
+
+
+def residuals_of(noise: Noise | FullNoise, smoother: Smoother, y: Array) -> Residuals:
+    weights, slack = smoother.residual_weights(y), smoother.slack()
+    values = noise.unweigh(weights)
+    if noise.independent:
+        return Residuals.of_independent(values, slack)
+    # Leaving a point out is giving it a free coefficient, whose estimate the fit then sheds.
+    shed = (1 - slack) / np.maximum(smoother.residual_diagonal(), 1e-300)
+    return Residuals(values, slack, values + shed[:, None] * weights)

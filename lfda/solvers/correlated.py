@@ -5,7 +5,7 @@ base fit, at the same λ, of the pseudo-data (I + (Σ − Σ₀)A)⁻¹y. So all
 carries over, at O(n³) for each λ.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,15 @@ import numpy as np
 import scipy
 
 from lfda.samples import Array, Indices
-from lfda.solvers.contract import Probe, Problem, Smoother, Solution, log_lams
+from lfda.solvers.contract import (
+    Probe,
+    Problem,
+    Residuals,
+    Smoother,
+    Solution,
+    log_lams,
+    residuals_of,
+)
 from lfda.solvers.noise import FullNoise
 
 _SPACING = 16
@@ -46,6 +54,9 @@ class CorrelatedProblem:
 
     def check_identified(self, lam: float | None = None) -> None:
         self.base.check_identified(lam)
+
+    def residuals(self, lams: Array, y: Array) -> Iterator[Residuals]:
+        return (residuals_of(self.noise, self.at(lam), y) for lam in lams)
 
     def reweighted(self, weight: Callable[[Array], Array]) -> "CorrelatedProblem":
         return CorrelatedProblem(self.base.reweighted(weight), self.noise.covariance)
@@ -127,10 +138,15 @@ class CorrelatedSmoother:
     def residual_weights(self, y: Array) -> Array:
         return self.A @ self.pseudo_data(y)
 
+    @cached_property
+    def _residual_matrix(self) -> Array:
+        return self.pseudo_data(self.A, transposed=True)
+
+    def residual_diagonal(self) -> Array:
+        return np.diag(self._residual_matrix)
+
     def slack(self) -> Array:
-        return np.asarray(
-            (self.problem.noise.covariance * self.pseudo_data(self.A, transposed=True)).sum(axis=1)
-        )
+        return np.asarray((self.problem.noise.covariance * self._residual_matrix).sum(axis=1))
 
     def _blocks(self, t: Array, nu: int) -> list[Probe]:
         return [Probe.at(part, nu) for part in np.array_split(t, len(t) // 500 + 1)]

@@ -1,6 +1,6 @@
 """Leverage and variances of the exact fit, from the filter's steps written out as matrices.
 
-Forwards, r_i and the innovation e_i are linear in (r_(i−1), y_i). Backwards, u_i = g_i + K_i z_i and
+Forwards, the right-hand side r_i is linear in (r_(i−1), y_i). Backwards, u_i = g_i + K_i z_i and
 z_(i−1) = G_i z_i − C_i g_i, where g_i is linear in (r_(i−1), y_i) too. Times of interest are added
 to the chain as nodes, so the uncertainty between data points needs no formula of its own.
 """
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lfda.samples import Array, Indices
-from lfda.solvers import filtering
+from lfda.solvers import kernels, sweeps
 from lfda.solvers.chain import FAINT, Chain
 from lfda.solvers.contract import Probe
 from lfda.solvers.recursions import accumulate, earlier, later, sandwich, unit_solve
@@ -25,19 +25,19 @@ class _Recording:
 
     def __init__(self, chain: Chain, lam: Array) -> None:
         self.chain, self.lam = chain, lam
-        count, m = len(chain.nodes), chain.m
+        count, m = len(chain.mesh.nodes), chain.m
         self.forward, self._inward = np.empty((count, m + 1, m + 1)), np.empty((count, m, m + 1))
-        self._triangle, self._weights = np.empty((count, m, 2 * m)), np.empty((count, m + 1))
+        self._triangle, self._weights = np.empty((count, m, 2 * m)), np.empty((count, m))
         # After the last datum the filter's word is final. Walking back from there would cancel.
         self._tail = int(np.flatnonzero(chain.weight > FAINT)[-1])
         slots = np.maximum(np.arange(count) - self._tail, 0)[:, None]
         final = np.empty((count - self._tail, m + 1, m))
         steps = self.forward, self._inward, self._triangle, self._weights
-        chain.run(filtering.record, 1, lam[None], *steps, slots, final)
+        sweeps.sweep(chain, kernels.record, 1, lam[None], *steps, slots, final)
         self._final_inverse = unit_solve(
             final[:, :m].copy(), np.zeros_like(final[:, :m]) + np.eye(m)
         )
-        self._final_weights, self.surprise = final[:, m:], self._weights[:, m]
+        self._final_weights = final[:, m:]
         self.carry, self.intake = self.forward[:, :m, :m], self.forward[:, :m, m:]
 
     @cached_property
@@ -58,49 +58,25 @@ class _Recording:
     def inward(self) -> Array:
         return np.asarray(unit_solve(self._triangle, self._inward))
 
-    def innovations(self, y: Array) -> Array:
-        past = later(accumulate(self.carry, self.intake * y[:, None]))
-        return (
-            np.einsum("ij,ijk->ik", self.forward[:, -1, :-1], past) + self.forward[:, -1, -1:] * y
-        )
-
-    def pull_back(self, loads: Array, final: Array | float = 0) -> Array:
-        """Weights on y of a sum of `loads` on each step's (r_(i−1), y_i), and `final` on the last r."""
+    def pull_back(self, loads: Array, final: Array) -> Array:
+        """Weights on y, from `loads` on each step's (r_(i−1), y_i) and `final` on the last r."""
         terms = earlier(loads[:, :-1])
         terms[-1] = final
         on_state = accumulate(self.carry.mT, terms, backwards=True)
         return np.asarray(np.einsum("ij,ijk->ik", self.intake[..., 0], on_state) + loads[:, -1])
 
-    def residual_weights(self, innovations: Array) -> Array:
-        return self.pull_back(
-            self.forward[:, -1, :, None] * (self.surprise[:, None] * innovations)[:, None]
-        )
-
-    def residual_diagonal(self) -> Array:
-        seen, intake = self.forward[:, -1, :-1], self.intake[..., 0]
-        gains = earlier(np.einsum("i,ij,ik->ijk", self.surprise, seen, seen))
-        transposed = np.ascontiguousarray(self.carry.mT)
-        future = sandwich(transposed, gains, transposed, backwards=True)
-        return np.asarray(
-            np.einsum("ij,ijk,ik->i", intake, future, intake)
-            + self.surprise * self.forward[:, -1, -1] ** 2
-        )
-
     @cached_property
     def border(self) -> tuple[Array, Array]:
-        """A root B of the border coefficients' covariance, and the weights on y of B⁻¹β̂."""
-        innovations = self.innovations(self.chain.border)
-        rows = np.sqrt(self.surprise)[:, None] * innovations
-        heaviest_first = np.argsort(-np.abs(rows).max(axis=1, initial=0))
-        root = np.linalg.inv(np.linalg.qr(rows[heaviest_first], "r"))
-        return root, self.residual_weights(innovations @ root)
+        """See `sweeps.Residue`."""
+        found = sweeps.residue(self.chain, self.lam, self.chain.border[:, :0])
+        return found.border_root[0], found.border_weights[0]
 
     def solved(self, y: Array) -> Array:
-        z, u = self.chain.solve(np.full(y.shape[1], self.lam[0]), y)
+        z, u = sweeps.solve(self.chain, np.full(y.shape[1], self.lam[0]), y, 1)
         return np.append(u, z, axis=1)
 
     def state_covariance(self) -> Array:
-        jolt = self.chain.C @ self.inverse / np.sqrt(self._weights[:, None, :-1])
+        jolt = self.chain.C @ self.inverse / np.sqrt(self._weights[:, None])
         terms = earlier(jolt @ jolt.mT)
         terms[self._tail :] = self._final_inverse / self._final_weights @ self._final_inverse.mT
         return self._walk_back(terms, self.G)
@@ -141,7 +117,7 @@ class _Recording:
 
     def covariance(self, loads: Array) -> Array:
         on_g, on_last = self.push_forward(loads)
-        root = (self.inverse.mT @ on_g / np.sqrt(self._weights[:, :-1, None])).reshape(
+        root = (self.inverse.mT @ on_g / np.sqrt(self._weights[:, :, None])).reshape(
             -1, loads.shape[2]
         )
         return np.asarray(root.T @ root + on_last.T / self._final_weights[-1] @ on_last)
@@ -157,40 +133,36 @@ class ExactSmoother:
     def __init__(self, problem: "ExactProblem", lam: float) -> None:
         self.problem, self.lam = problem, lam
 
-    def _record(self, chain: Chain) -> _Recording:
-        return _Recording(chain, self.problem.kernel_lams(np.array([self.lam]), chain))
-
-    @cached_property
-    def _own(self) -> _Recording:
-        return self._record(self.problem.chain)
+    def _lam_on(self, chain: Chain) -> Array:
+        return self.problem.kernel_lams(np.array([self.lam]), chain)
 
     def residual_weights(self, y: Array) -> Array:
-        recording, chain = self._own, self.problem.chain
-        y = chain.spread_out(y)
-        weights = recording.residual_weights(recording.innovations(y))
-        if chain.border.size:
-            weights -= recording.border[1] @ (recording.border[1].T @ y)
-        return weights[chain.observed] * chain.typical_weight
+        chain = self.problem.chain
+        found = sweeps.residue(chain, self._lam_on(chain), chain.mesh.spread_out(y))
+        return found.weights[0, chain.mesh.observed] * chain.typical_weight
+
+    def residual_diagonal(self) -> Array:
+        chain = self.problem.chain
+        found = sweeps.residue(chain, self._lam_on(chain), chain.border[:, :0])
+        return found.diagonal[0, chain.mesh.observed] * chain.typical_weight
 
     def slack(self) -> Array:
-        recording, chain = self._own, self.problem.chain
-        if not chain.structure.noise_state:
-            border = (recording.border[1] ** 2).sum(axis=1) if chain.border.size else 0
-            return (recording.residual_diagonal() - border)[chain.observed] / chain.weight[
-                chain.observed
-            ]
+        noise, chain = self.problem.noise, self.problem.chain
+        if noise.independent:
+            return self.residual_diagonal() / noise.weights
+        recording = _Recording(chain, self._lam_on(chain))
         # The residual is the estimate of the noise state.
         own = (recording.from_past @ recording.intake)[:, -1, 0]
         if chain.border.size:
             root, weights = recording.border
             own -= (recording.solved(chain.border @ root)[:, -1] * weights).sum(axis=1)
-        return own[chain.observed]
+        return own[chain.mesh.observed]
 
     def _read(self, probe: Probe) -> tuple[_Recording, Indices, Array, Array]:
         """A recording with nodes at the probe; each point's step, its row, and its border row."""
         t, free = self.problem.folded(probe.t), self.problem.unpenalized
-        recording = self._record(self.problem.chain_through(t))
-        chain = recording.chain
+        chain = self.problem.chain_through(t)
+        recording = _Recording(chain, self._lam_on(chain))
         steps, rows = np.empty(len(t), np.intp), np.empty((len(t), 2 * chain.m))
         on_border = np.zeros((len(t), chain.border.shape[1]))
         for nu in np.unique(probe.nu):
@@ -210,7 +182,7 @@ class ExactSmoother:
 
     def sampling_variance(self, t: Array, nu: int, variances: Array) -> Array:
         recording, steps, rows, on_border = self._read(Probe.at(t, nu))
-        variances = recording.chain.spread_out(variances)
+        variances = recording.chain.mesh.spread_out(variances)
         variance = recording.sampling_variance(steps, rows, variances)
         if on_border.size:
             weights = recording.border[1]
@@ -224,8 +196,8 @@ class ExactSmoother:
 
     def _loads(self, probe: Probe) -> tuple[_Recording, Array, Array]:
         recording, steps, rows, on_border = self._read(probe)
-        loads = np.zeros((len(recording.chain.nodes), rows.shape[1], probe.count))
-        np.add.at(loads, (steps, slice(None), probe.owner), probe.weight[:, None] * rows)
+        loads = np.zeros((len(recording.chain.mesh.nodes), rows.shape[1], probe.count))
+        np.add.at(loads.mT, (steps, probe.owner), probe.weight[:, None] * rows)
         border = np.zeros((probe.count, on_border.shape[1]))
         np.add.at(border, probe.owner, probe.weight[:, None] * on_border)
         return recording, loads, border
@@ -242,4 +214,4 @@ class ExactSmoother:
         weights = recording.pull_back(recording.inward.mT @ on_g, on_last)
         if border.size:
             weights += recording.border[1] @ border.T
-        return weights[recording.chain.observed]
+        return weights[recording.chain.mesh.observed]

@@ -5,7 +5,7 @@ pinned at zero in exchange. Rounding in R then cannot leak into the null space a
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,14 @@ from lfda.penalties.rows import gauss_rule, null_coefficients, penalty_rows
 from lfda.quadrature import repeated, within
 from lfda.samples import MAX_DENSE_POINTS, Array, Indices, fold
 from lfda.solvers.banded import Rows, Triangle, extent
-from lfda.solvers.contract import UNIDENTIFIED, Probe, Unpenalized, log_lams
+from lfda.solvers.contract import (
+    UNIDENTIFIED,
+    Probe,
+    Residuals,
+    Unpenalized,
+    log_lams,
+    residuals_of,
+)
 from lfda.solvers.noise import Noise
 from lfda.solvers.scales import distinct_times, log_lam_range
 
@@ -118,13 +125,16 @@ class BasisProblem:
         rows = Rows(
             np.tile(first.start, 2),
             np.append(first.band, second.band, axis=0),
-            dense.reshape(-1, dense.shape[2]),
+            np.concatenate(dense),
         )
         scale = np.repeat([1, np.exp(log_lams(self, np.array(lam)) / 2)], len(first.start))
         return Triangle.of(rows, self.banded, self.border, scale)
 
     def at(self, lam: float) -> "BasisSmoother":
         return BasisSmoother(self, self.factor(lam, self._data_only))
+
+    def residuals(self, lams: Array, y: Array) -> Iterator[Residuals]:
+        return (residuals_of(self.noise, self.at(lam), y) for lam in lams)
 
     def reweighted(self, weight: Callable[[Array], Array]) -> "BasisProblem":
         problem = copy.copy(self)
@@ -169,7 +179,7 @@ def _beside(matrix: Any, columns: Array) -> Any:
 
 @dataclass(frozen=True)
 class BasisEvidence:
-    """See `contract.Evidence`. The data are reduced to a triangle once, so λ costs no more with n."""
+    """See `contract.Evidence`. The data are reduced to a triangle once, for all λ."""
 
     problem: BasisProblem
     data: Triangle
@@ -185,7 +195,7 @@ class BasisEvidence:
         problem = self.problem
         logdet, squares = np.empty(lams.shape), np.empty((*curves.shape, lams.shape[1]))
         for job, g in np.ndindex(lams.shape):
-            triangle = self.factor(lams[job, g], curves[job])
+            triangle = self.factor(float(lams[job, g]), curves[job])
             logdet[job, g] = 2 * np.log(np.abs(triangle.diagonal)).sum()
             squares[job, :, g] = triangle.leftover + self.data.leftover[curves[job]]
         rank = problem.banded + problem.border - problem.nullity
@@ -236,7 +246,10 @@ class BasisSolution:
         else:
             basis.inside(np.array([start, end]))
         if self.problem.unpenalized:
-            breaks, degree = np.append(breaks, np.linspace(start, end, 33)), degree + 12
+            breaks, degree = (
+                np.append(breaks, self.problem.unpenalized.breaks(start, end)),
+                max(degree, 18),
+            )
         return within(breaks, start, end), degree // 2 + 1
 
 
@@ -258,6 +271,12 @@ class BasisSmoother:
     def residual_weights(self, y: Array) -> Array:
         fitted = self.problem.Phi @ self.spread(self.weighted.T @ y)
         return np.asarray(self.problem.noise.weigh(y - fitted))
+
+    def residual_diagonal(self) -> Array:
+        U = self.problem.U
+        return np.asarray(
+            U.multiply(U).sum(axis=0) - self.triangle.forms(self.weighted, self.weighted)
+        )
 
     def slack(self) -> Array:
         return 1 - self.triangle.forms(self.problem.Phi, self.weighted)

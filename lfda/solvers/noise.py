@@ -40,7 +40,7 @@ class Noise:
         return y / self.weights[:, None] if self.links is None else self.colour(self.colour(y, "T"))
 
     def colour(self, white: Array, transpose: str = "N") -> Array:
-        if self.links is None:
+        if self.links is None or not white.size:  # LAPACK's wrapper overruns an empty array
             return white / np.sqrt(self.weights)[:, None]
         band = np.array([self.whitening.diagonal(), np.append(self.whitening.diagonal(-1), 0)])
         return np.asarray(scipy.linalg.lapack.dtbtrs(band, white, "L", transpose)[0])

@@ -57,7 +57,7 @@ class Hull:
         pieces = values.reshape(len(self.breaks) - 1, self.degree + 1, -1)
         return (_bernstein(self.degree)[1] @ pieces).reshape(-1, values.shape[1])
 
-    def row(self, index: int, design: Any) -> Array:
+    def row(self, index: int, design: Any) -> Any:
         """The row that gives one coefficient, from the sparse rows that give the samples."""
         matrix = _bernstein(self.degree)[1]
         piece, which = divmod(index, len(matrix))
@@ -98,6 +98,11 @@ class ShapedSmoother(BasisSmoother):
         held = self.weighted @ self.blocked
         return super().residual_weights(y) + held @ (held.T @ y)
 
+    def residual_diagonal(self) -> Array:
+        return np.asarray(
+            super().residual_diagonal() + ((self.weighted @ self.blocked) ** 2).sum(axis=1)
+        )
+
     def slack(self) -> Array:
         lost = (self.problem.Phi @ self.blocked) * (self.weighted @ self.blocked)
         return np.asarray(super().slack() + lost.sum(axis=1))
@@ -122,6 +127,19 @@ class Constraint:
         self._sizes = np.repeat(np.diff(hull.breaks) ** -float(nu), self._per_piece)
 
     def solve(self, curve: int, lam: float, scale: float) -> tuple[BasisSolution, ShapedSmoother]:
+        """With more coefficients than data, a λ near 0 can leave the rest of them too loose to
+        constrain; it is then raised, though never so far that it smooths the data."""
+        low = self.evidence.problem.reach[0]
+        for floor in (0.0, *np.exp(low - np.arange(32, 7, -4))):
+            if (floor == 0 or floor > lam) and (
+                found := self._attempt(curve, max(lam, floor), scale)
+            ):
+                return found
+        raise DataError(f"no {self.shape} curve could be found at λ = {lam:.3g}; try a larger λ")
+
+    def _attempt(
+        self, curve: int, lam: float, scale: float
+    ) -> tuple[BasisSolution, ShapedSmoother] | None:
         """Add the worst violations to a least-distance problem until none is left."""
         problem = self.evidence.problem
         triangle = self.evidence.factor(lam, np.array([curve]))
@@ -142,7 +160,7 @@ class Constraint:
             step, binding = _least_distance(normals, -start[chosen])
             unknowns = free + triangle.solve(step[:, None])
         if not (self._margins(unknowns) > -1e5 * tolerance).all():
-            raise DataError(f"no {self.shape} curve could be found in this basis at λ = {lam:.3g}")
+            return None
         return BasisSolution(problem, np.array([lam]), unknowns), ShapedSmoother(
             problem, triangle, _blocked(triangle, normals[:, binding])
         )

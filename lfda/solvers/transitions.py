@@ -17,7 +17,7 @@ from lfda.quadrature import gauss, resolve, subdivide, within
 from lfda.samples import Array, Indices
 from lfda.solvers.compiling import Carried, Code, Memory, jit, run
 
-SHORT = 1.5
+SHORT = 1.0
 """A gap is short while its length times the largest root stays below this."""
 
 _BLOCK = 50_000
@@ -29,7 +29,8 @@ class Dynamics:
     def __init__(
         self, operator: NumericOperator, domain: tuple[float, float], unit: float, widest: float
     ) -> None:
-        self.operator, self.m = operator, operator.order
+        self.operator, self.m, self.widest = operator, operator.order, widest
+        domain = domain[0], max(domain[1], domain[0] + 1e-12 * (abs(domain[0]) or 1))
         if operator.constant is None:
             self.cells = _cells(operator, domain)
             rate = float(np.median(SHORT / np.diff(self.cells))) if len(self.cells) > 2 else 0.0
@@ -44,10 +45,9 @@ class Dynamics:
         self.leading = float(leading)
         self.log_price = 2 * math.log(leading) - (2 * self.m - 1) * math.log(self.unit)
         """ln of the penalty that |u|² = 1 stands for."""
-        self._to_units = self.unit ** np.arange(self.m, -1, -1) / leading
         if operator.constant is not None:
             self._widest = min(widest, self.longest) / self.unit
-            self._series = self._fit_series(rate * self.unit * self._widest)
+            self._series = self._fit_series(operator.constant, rate * self.unit * self._widest)
 
     def dying(self, span: float) -> int:
         """How many modes shrink by more than e⁵ over the span."""
@@ -59,19 +59,23 @@ class Dynamics:
         roots = np.linalg.eigvals(self.operator.companion((cells[1:] + cells[:-1]) / 2))
         return int((np.diff(cells) @ np.sort(roots.real) < -5).sum())
 
-    def _fit_series(self, reach: float) -> Array:
+    def _fit_series(self, constant: Array, reach: float) -> Array:
         """With constant coefficients, drift and spread are smooth in the gap: fit them once."""
         if self.operator.is_power:
-            return _power_series(self.m, float(np.sign(self.operator(np.zeros(()))[-1])))
-        nodes, to_chebyshev, to_powers = _chebyshev(
-            max(2, math.ceil(37 / math.log(12 / max(reach, 1e-30))))
-        )
-        values = self._collocated(np.zeros(len(nodes)), self._widest * (nodes + 1) / 2, 8)
-        return (to_powers @ (to_chebyshev @ values.reshape(len(nodes), -1)))[None]
+            return _power_series(self.m, math.copysign(1, constant[-1]))
+        least = max(3, math.ceil(37 / math.log(7 / max(reach, 1e-30))))
+        for count in (least, least + 6, least + 12):
+            nodes, to_chebyshev, to_powers = _chebyshev(count)
+            values = self._collocated(np.zeros(count), self._widest * (nodes + 1) / 2, 8)
+            series = to_chebyshev @ values.reshape(count, -1)
+            if np.abs(series[-1]).max() < 1e-14 * np.abs(series[0]).max():
+                break
+        return (to_powers @ series)[None]
 
     def _collocated(self, starts: Array, gaps: Array, extra: int) -> Array:
         rule = _rule(self.m, self.m + extra)
-        beta = self.operator(starts[:, None] + self.unit * gaps[:, None] * rule[0]) * self._to_units
+        beta = self.operator(starts[:, None] + self.unit * gaps[:, None] * rule[0])
+        beta = beta * (self.unit ** np.arange(self.m, -1, -1) / self.leading)
         return np.asarray(_collocate(beta, gaps, *rule))
 
     def across(self, starts: Array, gaps: Array) -> tuple[Array, Array]:
@@ -130,8 +134,8 @@ class Dynamics:
             Q = np.linalg.qr(np.concatenate([F[on], E[on]], axis=1), "complete").Q
             first, second = Q[:, :m, m:].mT, Q[:, m:, m:].mT
             E[on], F[on] = first @ E[on], second @ F[on]
-            C[on] = np.linalg.qr(np.concatenate([first @ C[on], second @ C[on]], axis=2).mT, "r").mT
-        rows = np.linalg.qr(np.linalg.solve(C, np.concatenate([E, F], axis=2)), "r")
+            C[on] = _triangle(np.concatenate([first @ C[on], second @ C[on]], axis=2).mT).mT
+        rows = _triangle(np.linalg.solve(C, np.concatenate([E, F], axis=2)))
         pivots = np.einsum("gii->gi", rows[:, :, :m])
         least = 1e-17 * np.abs(rows).max(axis=2)
         pivots[:] = np.where(np.abs(pivots) < least, least, pivots)
@@ -153,6 +157,10 @@ class Dynamics:
         return np.asarray(_bridge(wanted, before, *self.across(t, end - t), C, steps))
 
 
+def _triangle(rows: Any) -> Array:
+    return np.asarray(np.linalg.qr(rows, "r"))
+
+
 def _cells(operator: NumericOperator, domain: tuple[float, float]) -> Array:
     """Breaks between which variable coefficients are nearly polynomials and every gap is short."""
 
@@ -167,7 +175,7 @@ def _cells(operator: NumericOperator, domain: tuple[float, float]) -> Array:
 
 
 @lru_cache(maxsize=64)
-def _chebyshev(count: int) -> tuple[Array, Array, Array]:
+def _chebyshev(count: int) -> tuple[Array, Any, Array]:
     """Nodes, and two maps to powers, highest first. Merged into one they would lose digits."""
     chebyshev = np.polynomial.chebyshev
     nodes = chebyshev.chebpts1(count)
