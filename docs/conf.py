@@ -35,7 +35,13 @@ nb_execution_timeout = 600
 nb_merge_streams = True
 
 NOTEBOOK = "---\nfile_format: mystnb\nkernelspec: {name: python3, display_name: Python}\n---\n"
-SHELL = f'%%bash\nset -e\nexec 2>&1\nlfda() {{ "{sys.executable}" -m lfda "$@"; }}\n'
+SHELL = f'set -e; lfda() {{ "{sys.executable}" -m lfda "$@"; }}\n'
+RUN = """
+import subprocess
+status, output = subprocess.getstatusoutput({!r})
+print(output)
+assert status == 0, output
+"""
 PYTHON = re.compile(r"^```python\n(.*?)^```$", re.M | re.S)
 COMMANDS = re.compile(r"^```(?:sh|console)\n((?:\$ )?lfda .*?)^```$", re.M | re.S)
 EXAMPLE = re.compile(r"^Source: \[examples/(\w+\.py)\]\(.*\)$", re.M)
@@ -53,7 +59,7 @@ def shell_cell(match):
         script = "".join(re.findall(r"^\$ (.*\n)", script, re.M))
     located = script.replace("lfda/data/", f'"{ROOT}"/lfda/data/')
     tags = ["remove-input"] if transcript else ["remove-input", "hide-output"]
-    return f"```sh\n{script}```\n\n" + cell(SHELL + located, *tags)
+    return f"```sh\n{script}```\n\n" + cell(RUN.format(SHELL + located), *tags)
 
 
 def example_cell(match):
