@@ -38,11 +38,16 @@ class Curve:
         return self._labels.along(table, times.shape)
 
     def derivative(self, nu: int = 1) -> "Curve":
+        """The derivative, as a curve of its own."""
         return Curve(self._parts, self._labels, self._read, self._nu + as_derivative_order(nu))
 
     def integrate(self, a: Any, b: Any) -> Any:
         """The integral from a to b."""
         return self._labels.per_curve(self._apply(integral(a, b, self._nu)))
+
+    def __repr__(self) -> str:
+        count, what = self.samples.count, f"derivative {self._nu} of " * bool(self._nu)
+        return f"Curve({what}{count} fitted curve{'s' * (count > 1)}; call it with times)"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         """The values at the data's times."""

@@ -134,6 +134,7 @@ class Fit(Curve):
 
     @cached_property
     def residuals(self) -> Any:
+        """y − fitted."""
         return self._labels.like_y(self.samples.y - self._fitted)
 
     @cached_property

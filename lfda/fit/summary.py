@@ -14,6 +14,7 @@ from lfda.operators.limits import attempt
 from lfda.operators.operator import Operator
 from lfda.operators.printing import function_text, rounded
 from lfda.samples import Array
+from lfda.selection.search import Panel, choose
 
 _CHOSEN = {
     "fixed": "as given",
@@ -151,6 +152,17 @@ def _diagnoses(parts: Sequence[Part], description: Description) -> Iterator[str]
             f"the fit nearly interpolates{some(through)}. If the data are noisy, the errors may be "
             'correlated: try lam="auto" or noise="ar1".'
         )
+    if description.criterion in ("auto", "reml") and count == 1 and first.lams[0] == np.inf:
+        other = choose(Panel(first.case), "gcv")
+        if (
+            not first.constrained
+            and other.lam[0] > 0
+            and np.exp(other.value[0]) < 0.8 * first.gcv[0]
+        ):
+            yield (
+                "REML finds only noise beyond the null space, but GCV prefers a more flexible fit. "
+                'There may be a fast pattern such as a cycle: try lam="gcv", or discover.'
+            )
     busy = sum(int((part.df > 0.6 * part.case.problem.n).sum()) for part in parts)
     if busy and description.criterion in ("auto", "reml") and first.case.problem.n > 20:
         yield (

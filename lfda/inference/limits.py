@@ -16,7 +16,7 @@ _CELLS = 2e7
 """The most entries in an array of points by functionals."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Band:
     """An estimate with its standard error and limits."""
 
@@ -29,6 +29,17 @@ class Band:
     t: Any = None
     nu: int = 0
     simultaneous: bool = False
+
+    def __repr__(self) -> str:
+        title = f"{self.level:.4g} {'simultaneous ' * self.simultaneous}{self.kind} limits"
+        rows = {"t": self.t} if self.t is not None else {}
+        rows |= {name: getattr(self, name) for name in ("estimate", "se", "lower", "upper")}
+        with np.printoptions(precision=4, threshold=8):
+            lines = (
+                f"{name:>9}: {np.array2string(np.asarray(values), prefix=' ' * 11)}"
+                for name, values in rows.items()
+            )
+            return "\n".join([title + f" of derivative {self.nu}" * bool(self.nu), *lines])
 
 
 @dataclass(frozen=True)

@@ -48,13 +48,16 @@ class ModelCheck:
 
     @property
     def exact(self) -> bool:
+        """Is the p-value free of any approximation?"""
         return not self.caveats
 
     @cached_property
     def fit(self) -> Fit:
+        """The fit with λ free."""
         return self._fit()
 
     def summary(self) -> str:
+        """The verdict in words."""
         verdict = (
             "reject the model: they depart from" if self.pvalue <= 0.05 else "are consistent with"
         )

@@ -19,7 +19,7 @@ from lfda.learning.structures import CYCLE, Atom, Structure, StructureFamily
 from lfda.progress import counted
 from lfda.samples import Array
 from lfda.selection.criteria import Case, exact_terms
-from lfda.selection.descent import descend, refine
+from lfda.selection.descent import descend
 from lfda.selection.search import Pool, choose
 from lfda.smoothing.request import Request, prepare
 from lfda.smoothing.tuning import Knobs, tune
@@ -103,7 +103,7 @@ class _Finder:
 
     def _cycles_on_a_free_trend(self) -> Iterator[_Found | None]:
         """Least squares misses a cycle under a trend that no polynomial follows."""
-        frequencies = prominent_frequencies(self.request.groups, 4)
+        frequencies = prominent_frequencies(self.request.groups, self.proposer.sampling, 4)
         for trend in (1, 2):
             base, values, lowest = Structure(trend), np.empty(0), math.inf
             while True:
@@ -134,10 +134,8 @@ class _Finder:
         groups, ranges = self.request.groups, self.proposer.bounds(structure)
         if structure.order > self.proposer.largest or not (ranges[:, 0] < ranges[:, 1]).all():
             return None
-        bounds = np.array([*ranges, *([grid[0], grid[-1]] for grid in self.knobs.grids)])
-        surface = Surface(
-            StructureFamily(structure, self.request.model), self.knobs, groups, None, bounds
-        )
+        family = StructureFamily(structure, self.request.model)
+        surface = Surface.of(family, self.knobs, groups, None, ranges)
         values, settings = np.clip(values, *ranges.T), self.knobs.start
         if self.knobs.grids:
             settings = descend(
@@ -193,7 +191,7 @@ class _Finder:
         steps = np.full(len(point), 0.5)
         steps[: len(structure.names)] = 0.5 / self.proposer.sampling.span
         if refined and (found.lam < math.inf or self.knobs.grids):
-            point, value = refine(found.surface, point, steps, found.surface.bounds, 5e-3)
+            point, value = found.surface.minimum(point, steps)
         elif found.lam == math.inf and not self.knobs.grids:
             polished = self.proposer.fitted(structure, point, 1e-8).values
             point, value = min(

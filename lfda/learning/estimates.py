@@ -13,7 +13,7 @@ from lfda.fit.parts import Part
 from lfda.learning.families import Family
 from lfda.learning.likelihood import deviance
 from lfda.samples import Array, Group
-from lfda.selection.descent import refine
+from lfda.selection.descent import curvature, refine
 from lfda.smoothing.model import Model
 from lfda.smoothing.tuning import Knobs
 
@@ -30,6 +30,18 @@ class Surface:
     lam: float | None
     bounds: Array
 
+    @classmethod
+    def of(
+        cls, family: Family, knobs: Knobs, groups: Sequence[Group], lam: float | None, ranges: Array
+    ) -> "Surface":
+        return cls(
+            family, knobs, groups, lam, np.array([*ranges, *(g[[0, -1]] for g in knobs.grids)])
+        )
+
+    @property
+    def count(self) -> int:
+        return sum(group.y.size for group in self.groups)
+
     def model(self, point: Array) -> Model:
         count = len(self.family.names)
         return self.knobs.set(self.family.model(point[:count]), point[count:])
@@ -44,17 +56,7 @@ class Surface:
         return value if math.isfinite(value) else math.inf
 
     def minimum(self, start: Array, steps: Array) -> tuple[Array, float]:
-        """Refined again at a finer scale while the minimum proves sharper than the steps."""
-        for _ in range(5):
-            start, value = refine(self, start, steps, self.bounds)
-            rises = np.array([self._rise(start, value, shift) for shift in np.diag(0.02 * steps)])
-            if not (rises > 1).any():
-                break
-            steps = np.where(rises > 1, 0.02 * steps, steps)
-        return start, value
-
-    def _rise(self, point: Array, value: float, shift: Array) -> float:
-        return min(self(np.clip(point + sign * shift, *self.bounds.T)) for sign in (1, -1)) - value
+        return refine(self, start, steps, self.bounds, self.count)
 
     def profiled(
         self, axis: int, setting: float, start: Array, steps: Array
@@ -68,7 +70,9 @@ class Surface:
         if not free.any():
             return full(start[free]), self(full(start[free]))
         begin = np.clip(start[free], *self.bounds[free].T)
-        rest, value = refine(lambda x: self(full(x)), begin, steps[free], self.bounds[free], 3e-3)
+        rest, value = refine(
+            lambda x: self(full(x)), begin, steps[free], self.bounds[free], self.count
+        )
         return full(rest), value
 
 
@@ -101,18 +105,8 @@ class Estimate:
         """Along each axis, a step that raises the deviance by about 1."""
         scales = self.steps.copy()
         for axis, unit in enumerate(np.eye(len(scales))):
-            for _ in range(8):
-                rise = (
-                    np.mean(
-                        [
-                            self.surface(
-                                np.clip(self.point + sign * scales * unit, *self.surface.bounds.T)
-                            )
-                            for sign in (1, -1)
-                        ]
-                    )
-                    - self.value
-                )
+            for _ in range(12):
+                rise = (self._rise(scales * unit) + self._rise(-scales * unit)) / 2
                 if 0.4 < rise < 2.5 or scales[axis] > 30 * self.steps[axis]:
                     break
                 scales[axis] *= np.clip(1 / math.sqrt(max(rise, 1e-9)), 0.03, 4)
@@ -124,20 +118,14 @@ class Estimate:
         count = len(self.values)
         root = np.diag(self._axis_scales)[:, :count]
         for _ in range(1 if count == 1 else 2):  # the second round runs along the valley
-            shifts = root.T / 2
-            rises = [
-                [self._curve(a + b) if j <= k else 0 for k, b in enumerate(shifts)]
-                for j, a in enumerate(shifts)
-            ]
-            pure = np.diag(rises) / 4
-            curvature = 2 * (np.triu(rises) + np.triu(rises, 1).T - pure[:, None] - pure)
-            sizes, directions = np.linalg.eigh(np.nan_to_num(curvature, posinf=1e3, neginf=0))
+            _, hessian = curvature(self._rise, root / 2)
+            sizes, directions = np.linalg.eigh(2 * hessian)
             root = root @ directions / np.sqrt(np.clip(sizes, 0.02, None))
         return root
 
-    def _curve(self, shift: Array) -> float:
-        ends = (np.clip(self.point + sign * shift, *self.surface.bounds.T) for sign in (1, -1))
-        return min(float(np.mean([self.surface(end) for end in ends])) - self.value, 1e3)
+    def _rise(self, shift: Array) -> float:
+        moved = np.clip(self.point + shift, *self.surface.bounds.T)
+        return min(self.surface(moved) - self.value, 1e3)
 
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -9,12 +10,14 @@ import sympy as sp
 
 from lfda.errors import OperatorError
 from lfda.operators import algebra
-from lfda.operators.expressions import rename
+from lfda.operators.expressions import rename, t
 from lfda.operators.numeric import Functions, NumericOperator
 from lfda.samples import Array, Group
 from lfda.smoothing.model import Model
 from lfda.smoothing.request import Request
 from lfda.smoothing.run import forced
+
+_MAX_STEPS = 30_000
 
 
 class Family(Protocol):
@@ -79,6 +82,8 @@ class SymbolicFamily:
                 np.isfinite(sample).all() and np.abs(np.sign(sample[:, -1]).sum()) == len(sample)
             ):
                 raise OperatorError("the operator is singular at these values of its parameters")
+            if not constant and _cost(sample, self.request.domain) > _MAX_STEPS:
+                raise OperatorError("the operator is too stiff at these values of its parameters")
             operators.append(NumericOperator(sample[0] if constant else bound))
         return self.request.model.with_operators(operators)
 
@@ -162,13 +167,57 @@ class SymbolicFamily:
             np.flatnonzero(np.abs(directions[:, sizes < 1e-13]).max(axis=1, initial=0) > 1e-3)
         )
 
+    @property
+    def _expressions(self) -> list[sp.Expr]:
+        parts = (*self.operators, self.forcing)
+        return [f for functions in parts if functions for f in functions.expressions]
+
     def is_even(self, axis: int) -> bool:
         """Does the parameter's sign make no difference?"""
         symbol = self.operators[0].parameters[axis]
-        expressions = [
-            f
-            for functions in (*self.operators, self.forcing)
-            if functions
-            for f in functions.expressions
+        return all(f.xreplace({symbol: -symbol}) == f for f in self._expressions)
+
+    def is_place(self, axis: int) -> bool:
+        """Is it the c of some t − c?"""
+        symbol = self.operators[0].parameters[axis]
+        sums = (
+            part
+            for f in self._expressions
+            for part in f.atoms(sp.Add)
+            if part.has(symbol) and part.has(t)
+        )
+        return any(
+            part.is_polynomial(t, symbol) and (part.diff(t) + part.diff(symbol)).expand() == 0
+            for part in sums
+        )
+
+    def power_of_time(self, axis: int) -> int | None:
+        """Its units: −1 for a rate, 0 for an exponent; None if the equation does not show them."""
+        return self._powers_of_time[axis]
+
+    @cached_property
+    def _powers_of_time(self) -> list[int | None]:
+        """Stretching time, with each parameter by its power, must only scale the coefficients."""
+        count, times = len(self.names), np.linspace(1.1, 2.3, 9)
+        values, rows = np.linspace(0.6, 0.9, count), []
+        for functions in self.operators:
+
+            def monic(stretch: Array, functions: Functions = functions) -> Array:
+                beta = functions.bound(values * stretch[1:]).unchecked(times * stretch[0])
+                return np.ravel(beta / beta[:, -1:] * stretch[0] ** np.arange(beta.shape[1])[::-1])
+
+            shifts = 1e-5 * np.eye(count + 1)
+            rows.append(np.transpose([monic(1 + h) - monic(1 - h) for h in shifts]))
+        slopes = np.nan_to_num(np.concatenate(rows))
+        powers = np.round(np.linalg.lstsq(slopes[:, 1:], -slopes[:, 0], 1e-7)[0])
+        holds = np.abs(slopes @ np.append(1, powers)).max() < 1e-6 * np.abs(slopes).max()
+        return [
+            int(power) if holds and column.any() else None
+            for power, column in zip(powers, slopes.T[1:], strict=True)
         ]
-        return all(f.xreplace({symbol: -symbol}) == f for f in expressions)
+
+
+def _cost(beta: Array, domain: tuple[float, float]) -> float:
+    """About how many steps an operator with these sampled coefficients takes."""
+    rates = np.abs(beta[:, :-1] / beta[:, -1:]) ** (1 / np.arange(beta.shape[1] - 1, 0, -1))
+    return float(2 * rates.max(axis=1).mean() * (domain[1] - domain[0]))

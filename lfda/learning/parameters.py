@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,56 +11,78 @@ from lfda.errors import DataError, OperatorError
 from lfda.learning.estimates import Estimate, Surface
 from lfda.learning.families import SymbolicFamily
 from lfda.learning.spectrum import Sampling, prominent_frequencies
-from lfda.learning.starts import Trials, trials
+from lfda.learning.starts import Axis
 from lfda.samples import Array, Group
 from lfda.smoothing.model import Model
 from lfda.smoothing.request import Request
-from lfda.smoothing.run import checked_case
 from lfda.smoothing.tuning import Knobs, fixed_lam
 
 MAX_PARAMETERS = 8
 
-Bounds = Mapping[Any, tuple[float, float]] | None
+Bounds = Mapping[Any, tuple[float | None, float | None]] | None
 
 
 def learn(
     request: Request, groups: Sequence[Group], bounds: Bounds = None
 ) -> tuple[Model, Estimate]:
     """The parameters that these curves share, and the model that has them."""
-    family = SymbolicFamily.of(request)
-    if len(family.names) > MAX_PARAMETERS:
+    family, operators = SymbolicFamily.of(request), request.description.operators.values()
+    count, order = len(family.names), sum(operator.order for operator in operators)
+    if count > MAX_PARAMETERS:
         raise OperatorError(
             f"at most {MAX_PARAMETERS} parameters can be estimated; give the rest values"
         )
-    for group in groups:
-        checked_case(request, request.model, group)
-    search = _Search(family, groups, _ranges(family, bounds or {}), fixed_lam(request))
-    estimate = search.run()
-    values = estimate.values
-    for operator in request.description.operators.values():
-        if not all(family.constant):
-            operator.subs({p: values[p.name] for p in operator.parameters}).numeric(request.domain)
+    distinct = [len(np.unique(group.t)) for group in groups]
+    if min(distinct) < order or max(distinct) <= order + count:
+        raise DataError(
+            f"an operator of order {order} with {count} to estimate needs more than "
+            f"{order + count} distinct times with data, but a curve has {min(distinct)}"
+        )
+    # At λ = 0 the noise would count as signal, so the parameters are learned with λ free.
+    estimate = _Search(family, groups, _ranges(family, bounds), fixed_lam(request) or None).run()
+    for operator in operators if not all(family.constant) else ():
+        values = {symbol: estimate.values[symbol.name] for symbol in operator.parameters}
+        operator.subs(values).numeric(request.domain)
     return estimate.surface.model(estimate.point), estimate
 
 
-def _ranges(family: SymbolicFamily, bounds: Mapping[Any, Any]) -> Array:
+def _ranges(family: SymbolicFamily, bounds: Bounds) -> Array:
     ranges = np.tile([-np.inf, np.inf], (len(family.names), 1))
     for axis, symbol in enumerate(family.request.parameters):
         if symbol.is_nonpositive:
             ranges[axis, 1] = 0
         elif symbol.is_nonnegative or family.is_even(axis):
             ranges[axis, 0] = 0
-    for name, given in bounds.items():
+    if not (bounds is None or isinstance(bounds, Mapping)):
+        raise DataError(f'bounds must be a dict such as {{"{family.names[0]}": (low, high)}}')
+    for name, given in (bounds or {}).items():
         if str(name) not in family.names:
             raise DataError(
                 f"bounds names {name}, but the parameters are {', '.join(family.names)}"
             )
-        if np.shape(given) != (2,) or None in given or not float(given[0]) < float(given[1]):
+        pair = np.shape(given) == (2,) and all(
+            end is None or isinstance(end, Real) for end in given
+        )
+        ends = (
+            [
+                open_ if end is None else end
+                for end, open_ in zip(given, (-np.inf, np.inf), strict=True)
+            ]
+            if pair
+            else [0, 0]
+        )
+        if not ends[0] < ends[1]:
             raise DataError(
                 f"the bounds of {name} must be (low, high) with low < high, not {given!r}"
             )
-        ranges[family.names.index(str(name))] = given
+        ranges[family.names.index(str(name))] = ends
     return ranges
+
+
+class _Start(NamedTuple):
+    value: float
+    point: Array
+    steps: Array
 
 
 class _Search:
@@ -68,96 +91,110 @@ class _Search:
     def __init__(
         self, family: SymbolicFamily, groups: Sequence[Group], ranges: Array, lam: float | None
     ) -> None:
-        self.family, self.groups, self.ranges = family, groups, ranges
-        self.sampling, self.frequencies = Sampling.of(groups), prominent_frequencies(groups, 6)
-        self.axes = [axis for axis in range(len(ranges)) if axis not in family.linear]
-        values = np.clip(np.full(len(ranges), 1 / self.sampling.span), *ranges.T)
+        self.family, self.groups, self.count = family, groups, len(ranges)
+        sampling = Sampling.of(groups, beyond_nyquist=True)
+        frequencies = prominent_frequencies(groups, sampling, 6)
+        free = (index for index in range(self.count) if index not in family.linear)
+        self.axes = [Axis(family, index, ranges[index], sampling, frequencies) for index in free]
+        values = np.clip(np.full(self.count, 1 / sampling.span), *ranges.T)
         for axis in self.axes * (2 if len(self.axes) > 1 else 0):
-            values[axis] = self._trials(values, axis).slowest
+            values[axis.index] = axis.trials(values).mild
         knobs = Knobs.of(family.request, family.request.model, groups)
-        bounds = np.array([*ranges, *([grid[0], grid[-1]] for grid in knobs.grids)])
-        self.surface = Surface(family, knobs, groups, lam, bounds)
-        self.point = np.append(values, knobs.start)
-        self.steps = np.append(np.abs(values) / 2, [grid[1] - grid[0] for grid in knobs.grids])
+        self.surface = Surface.of(family, knobs, groups, lam, ranges)
+        steps = np.append(np.abs(values) / 2, [grid[1] - grid[0] for grid in knobs.grids])
+        self.best = _Start(math.inf, np.append(values, knobs.start), steps)
+        self.starts: list[_Start] = []
+        self.rivals: dict[int, tuple[Array, Array]] = {}
 
-    def _trials(self, values: Array, axis: int) -> Trials:
-        low, high = self.ranges[axis]
-        return trials(
-            self.family,
-            values[: len(self.ranges)],
-            axis,
-            (low, high),
-            self.sampling,
-            self.frequencies,
-        )
-
-    def _placed(self, axis: int | None, value: float) -> Array:
-        point, count = self.point.copy(), len(self.ranges)
-        if axis is not None:
-            point[axis] = value
+    def _try(self, base: _Start, settings: Mapping[int, tuple[float, float]]) -> float:
+        """Screen the base with some entries set to new values and steps."""
+        point, steps, linear = base.point.copy(), base.steps.copy(), self.family.linear
+        for index, setting in settings.items():
+            point[index], steps[index] = setting
         try:
-            point[:count] = np.clip(
-                self.family.with_linear_fitted(point[:count], self.groups), *self.ranges.T
-            )
+            point[: self.count] = self.family.with_linear_fitted(point[: self.count], self.groups)
         except (DataError, OperatorError, np.linalg.LinAlgError):
-            return point
-        return point
+            return math.inf
+        point, steps[linear] = (
+            np.clip(point, *self.surface.bounds.T),
+            np.abs(point[linear]) / 10 + 1e-100,
+        )
+        self.starts.append(_Start(self.surface(point, rough=True), point, steps))
+        self.best = min(self.best, self.starts[-1], key=lambda start: start.value)
+        return self.starts[-1].value
+
+    def _one_by_one(self) -> None:
+        for axis in self.axes:
+            base, tried = self.best, axis.trials(self.best.point[: self.count])
+            values = np.array(
+                [
+                    self._try(base, {axis.index: pair})
+                    for pair in zip(tried.values, tried.steps, strict=True)
+                ]
+            )
+            if tried.is_frequency:
+                self.rivals[axis.index] = tried.values[values < math.inf], values[values < math.inf]
+        for index, grid in enumerate(self.surface.knobs.grids, self.count):
+            base = self.best
+            for setting in grid:
+                self._try(base, {index: (setting, grid[1] - grid[0])})
+
+    def _together(self) -> None:
+        """Parameters that only work together, such as a place and a rate, are drawn jointly."""
+        base, rng = self.best, np.random.default_rng(0)
+        options = {axis.index: axis.trials(base.point[: self.count]) for axis in self.axes}
+        for _ in range(60):
+            picks = {
+                index: (tried, rng.integers(len(tried.values))) for index, tried in options.items()
+            }
+            self._try(
+                base,
+                {index: (tried.values[j], tried.steps[j]) for index, (tried, j) in picks.items()},
+            )
 
     def run(self) -> Estimate:
-        count, knobs = len(self.ranges), self.surface.knobs
-        self.point = self._placed(None, 0)
-        starts, rivals, lowest = [(math.inf, self.point, self.steps)], {}, math.inf
-        for _ in range(1 if len(self.axes) + len(knobs.grids) < 2 else 2):
-            for axis in self.axes:
-                tried = self._trials(self.point, axis)
-                points = [self._placed(axis, value) for value in tried.values]
-                values = np.array([self.surface(point, rough=True) for point in points])
-                steps = [
-                    np.where(np.arange(len(self.steps)) == axis, step, self.steps)
-                    for step in tried.steps
-                ]
-                starts += zip(values, points, steps, strict=True)
-                if tried.is_frequency:
-                    rivals[axis] = tried.values[np.isfinite(values)], values[np.isfinite(values)]
-                best = int(values.argmin())
-                if values[best] < lowest:
-                    lowest, self.point, self.steps = values[best], points[best], steps[best]
-            for axis, grid in enumerate(knobs.grids, count):
-                for point in (self._placed(axis, value) for value in grid):
-                    if (value := self.surface(point, rough=True)) < lowest:
-                        lowest, self.point = value, point
-                        starts.append((value, point, self.steps))
-        found = [
-            (*self.surface.minimum(point, steps), steps) for point, steps in self._promising(starts)
-        ]
-        point, value, scales = min(found, key=lambda one: one[1])
-        if not value < 1e300:
+        self._try(self.best, {})
+        self._one_by_one()
+        if len(self.axes) > 1 and not all(axis.index in self.rivals for axis in self.axes):
+            self._together()
+        if len(self.axes) + len(self.surface.knobs.grids) > 1:
+            self._one_by_one()
+        found = [self._refined(start) for start in self._promising()]
+        best = min(found, key=lambda start: start.value, default=self.best)
+        if not best.value < 1e300:
             raise OperatorError(
                 f"no values of {', '.join(self.family.names)} give an operator that suits these "
                 "times; check it for singular points, or give bounds="
             )
-        return Estimate(
-            self.surface, point, value, scales, rivals, self.family.redundant(point[:count])
-        )
+        if len(self.axes) > 1:  # a weak component may show only once the strong ones fit well
+            self.best, self.starts = best, []
+            self._one_by_one()
+            best = self._refined(self.best) if self.best.value < best.value - 0.5 else best
+        redundant = self.family.redundant(best.point[: self.count])
+        return Estimate(self.surface, best.point, best.value, best.steps, self.rivals, redundant)
 
-    def _promising(self, starts: list[tuple[float, Array, Array]]) -> list[tuple[Array, Array]]:
+    def _refined(self, start: _Start) -> _Start:
+        point, value = self.surface.minimum(start.point, start.steps)
+        return _Start(value, point, start.steps)
+
+    def _promising(self) -> list[_Start]:
         """The best start, and up to two others that are nearly as good but lie elsewhere."""
-        screened = {
-            point.tobytes(): (point, steps)
-            for _, point, steps in sorted(starts, key=lambda start: start[0])
-        }
-        starts = [
-            (self.surface(point), point, steps) for point, steps in list(screened.values())[:6]
-        ]
-        starts.sort(key=lambda start: start[0])
-        chosen: list[tuple[Array, Array]] = []
-        for value, point, steps in starts:
-            steps = steps.copy()
-            steps[self.family.linear] = np.abs(point[self.family.linear]) / 10 + 1e-300
-            elsewhere = all(
-                (np.abs(point - other) > 3 * np.maximum(steps, own))[self.axes].any()
-                for other, own in chosen
-            )
-            if not chosen or (value < starts[0][0] + 8 and elsewhere and len(chosen) < 3):
-                chosen.append((point, steps))
+        ranked = sorted(self.starts, key=lambda start: start.value)
+        distinct = list({start.point.tobytes(): start for start in ranked}.values())[:8]
+        exact = sorted(
+            (start._replace(value=self.surface(start.point)) for start in distinct),
+            key=lambda start: start.value,
+        )
+        # Far from the minimum of several parameters, a start's value says little.
+        margin = 8 if len(self.axes) < 2 else 8 + self.surface.count / 2
+        chosen: list[_Start] = []
+        for start in (start for start in exact if start.value < exact[0].value + margin):
+            moved = [axis.index for axis in self.axes]
+            if len(chosen) < 3 and all(
+                (np.abs(start.point - other.point) > 3 * np.maximum(start.steps, other.steps))[
+                    moved
+                ].any()
+                for other in chosen
+            ):
+                chosen.append(start)
         return chosen

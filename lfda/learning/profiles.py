@@ -54,6 +54,8 @@ def profile(
             np.linspace(ends[0], ends[1], 82 if len(estimate.point) == 1 else 32)[1:-1], [best]
         )
     grid = np.array(as_numbers(values, "values"), ndmin=1)
+    if grid.ndim != 1 or not np.isfinite(grid).all():
+        raise DataError("values must be a list of finite numbers")
     criterion = np.empty(len(grid))
     starts = {False: estimate.point, True: estimate.point}
     for j in counted(np.argsort(np.abs(grid - best)).tolist(), "Profiling", request.progress):

@@ -41,7 +41,7 @@ class Proposer:
         span, gap, ranges = self.sampling.span, self.sampling.gap, []
         for atom in structure.atoms:
             ranges += (
-                [(5.5 / span, 0.98 * self.sampling.nyquist / atom.harmonics)]
+                [(5.5 / span, 0.98 * self.sampling.highest / atom.harmonics)]
                 if atom.harmonics
                 else []
             )

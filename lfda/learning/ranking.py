@@ -62,6 +62,7 @@ class Ranking(Sequence[Candidate]):
 
     @property
     def best(self) -> Fit:
+        """The fit of the best candidate."""
         return self.rows[0].fit
 
     @property
@@ -100,6 +101,7 @@ class Ranking(Sequence[Candidate]):
         return table
 
     def summary(self) -> str:
+        """The table as text."""
         table = self._table()
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         cells = (
@@ -162,6 +164,8 @@ def compare(
         or not (candidates := candidates if isinstance(candidates, Mapping) else list(candidates))
     ):
         raise DataError("compare needs a list of candidate operators")
+    if not (bounds is None or isinstance(bounds, Mapping)):
+        raise DataError("bounds must be a dict from a parameter's name to (low, high)")
     if options.get("noise") == "by_time" or options.get("adaptive") or options.get("shape"):
         raise DataError(
             'compare ranks plain penalties: leave out shape=, adaptive= and noise="by_time"'

@@ -16,26 +16,29 @@ _MAX_BINS = 2**19
 
 @dataclass(frozen=True)
 class Sampling:
-    """The range of the times, and their typical gap."""
+    """The range of the times, their typical gap, and the highest frequency to be sought."""
 
     start: float
     span: float
     gap: float
+    highest: float
 
     @classmethod
-    def of(cls, groups: Sequence[Group]) -> "Sampling":
+    def of(cls, groups: Sequence[Group], beyond_nyquist: bool = False) -> "Sampling":
+        """Times that lie on no grid have no aliases, so they can show faster cycles."""
         start, end = min(group.t[0] for group in groups), max(group.t[-1] for group in groups)
         gaps = np.concatenate([np.diff(group.t) for group in groups])
         gap = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
-        return cls(float(start), float(end - start) or 1.0, max(gap, (end - start) * 4 / _MAX_BINS))
-
-    @property
-    def nyquist(self) -> float:
-        return math.pi / self.gap
+        off_grid = np.mean(np.abs(gaps / gap - np.round(gaps / gap)) > 0.15) > 0.4
+        highest = min(
+            math.pi / gap * (2 if beyond_nyquist and off_grid else 1),
+            math.pi * _MAX_BINS / 4 / (end - start or 1),
+        )
+        return cls(float(start), float(end - start) or 1.0, gap, highest)
 
     def periodogram(self, series: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
         """Angular frequencies, and the power summed over every (t, columns) with equal shares."""
-        width = self.gap / 4
+        width = math.pi / self.highest / 4
         size = 2 ** math.ceil(math.log2(6 * (self.span / width + 1)))
         power = np.zeros(size // 8 + 1)
         for t, columns in series:
@@ -43,7 +46,7 @@ class Sampling:
             for column in columns.T[:: len(columns.T) // 50 + 1]:
                 transform = np.fft.rfft(np.bincount(bins, column, size))[: len(power)]
                 power += np.abs(transform) ** 2 / (column @ column + 1e-300)
-        return np.linspace(0, self.nyquist, len(power)), power
+        return np.linspace(0, self.highest, len(power)), power
 
 
 def peaks(frequencies: Array, power: Array, count: int) -> list[float]:
@@ -54,16 +57,16 @@ def peaks(frequencies: Array, power: Array, count: int) -> list[float]:
     return list(frequencies[tops] + shift * frequencies[1])
 
 
-def prominent_frequencies(groups: Sequence[Group], count: int) -> list[float]:
+def prominent_frequencies(groups: Sequence[Group], sampling: Sampling, count: int) -> list[float]:
     """The highest peaks, once trends of several stiffnesses are taken out."""
-    sampling, found = Sampling.of(groups), []
+    found = []
     groups = [group for group in groups[:50] if len(np.unique(group.t)) > 2]
     line = Model((Term(NumericOperator(np.array([0.0, 0, 1]))),), np.empty(0))
     cases = [line.case(group.only(np.arange(min(50, len(group.curves))))) for group in groups]
     cutoffs = [
         0,
         8 * math.pi / sampling.span,
-        math.sqrt(8 * math.pi / sampling.span * sampling.nyquist),
+        math.sqrt(8 * math.pi / sampling.span * sampling.highest),
     ]
     for cutoff, share in zip(cutoffs, (count, count, count // 2), strict=True):
         series = []

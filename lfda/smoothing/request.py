@@ -35,6 +35,7 @@ _CONFLICTS = {
     ("a sum of terms", "forcing="): "forcing needs a single operator",
     ("a sum of terms", "df="): "one df cannot fix several λ; give lam as a dict",
     ("shape=", "df="): "df jumps as constraints bind; give lam instead",
+    ("shape=", "a full matrix w"): 'give a vector of weights, or noise="ar1"',
     ("noise=", "a full matrix w"): "W states the errors' covariance already",
     ("group=", "a full matrix w"): "give one weight for each row",
 }
@@ -123,9 +124,7 @@ def prepare(
             f"workers must be a positive whole number, or None for all cores, not {workers!r}"
         )
     if period is not None:
-        period = (
-            float(as_period(period)) if isinstance(period, (str, sp.Basic)) else as_duration(period)
-        )
+        period = _period(period)
     criterion, fixed = _criterion(lam, df, folds, list(operators))
     groups = samples.groups(period)
     start, end = float(samples.t.min()), float(samples.t.max())
@@ -169,6 +168,8 @@ def times_of(t: Any, y: Any, axis: int) -> tuple[Any, Any, int]:
     """Let labelled data supply their own times, and an xarray coordinate its axis."""
     if y is None:
         t, y = None, t
+    elif library(t) and isinstance(y, (str, Integral, Operator)):
+        raise DataError("when the data carry their own times, name the operator: smooth(y, L=...)")
     if library(y) == "xarray":
         if t is None or isinstance(t, str):
             if t not in (None, *y.coords, *y.dims):
@@ -212,6 +213,15 @@ def _numbers(operator: Operator, domain: Domain) -> NumericOperator:
     return (as_operator(operator.order) if operator.parameters else operator).numeric(domain)
 
 
+def _period(given: Any) -> float:
+    if not isinstance(given, (str, sp.Basic)):
+        return as_duration(given)
+    period = as_period(given)
+    if not period.is_number:
+        raise DataError(f'period must be a number; to estimate one, use L=harmonic("{given}")')
+    return float(period)
+
+
 def _one_of(name: str, value: Any, allowed: tuple[str, ...]) -> None:
     if value is not None and not (isinstance(value, str) and value in allowed):
         raise DataError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r:.60}")
@@ -223,7 +233,9 @@ def _criterion(lam: Any, df: Any, folds: Any, names: list[str]) -> tuple[str, An
         raise DataError('folds= is for lam="cv"')
     if df is not None:
         if named != "auto" or folds is not None:
-            raise DataError("give either lam or df, not both")
+            raise DataError(
+                "df= chooses λ itself: give either lam (with any folds) or df, not both"
+            )
         if not isinstance(df, Real):
             raise DataError(f"df must be a number, not {df!r:.60}")
         return "df", None

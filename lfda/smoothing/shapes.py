@@ -72,7 +72,7 @@ def _hull(pieces: tuple[Array, int], nu: int) -> Hull:
 def _stand_in(part: Part, model: Model, domain: tuple[float, float], nu: int) -> BasisProblem:
     exact, operator = part.case.problem, model.terms[0].operator
     if not isinstance(exact, ExactProblem):
-        raise DataError("shape= cannot be combined with a full covariance; use a vector w")
+        raise DataError('shape= cannot be combined with noise="ar1" over several periods')
     order = max(2 * operator.order, nu + 2)
     breaks = _breaks(exact.t, domain, part.df.max(), order)
     basis = BSplineBasis(breaks=breaks, order=order, periodic=bool(model.period))
@@ -109,6 +109,7 @@ def _breaks(times: Array, domain: tuple[float, float], df: float, order: int) ->
     apart = (gaps > 1e-3 * beside) & (gaps > 1e-10 * (domain[1] - domain[0])) | (len(gaps) == 1)
     breaks = np.append(breaks[np.append(True, apart)][:-1], domain[1])
     counts = np.ceil(np.diff(breaks) / (domain[1] - domain[0]) * max(1200 // order**2, 48))
+    counts = np.maximum(counts, min(4, 1200 // order**2 // len(breaks)))
     return np.union1d(breaks, subdivide(breaks, counts))
 
 
