@@ -84,7 +84,7 @@ UNSTRUCTURED = {
 @pytest.mark.parametrize("name", UNSTRUCTURED)
 def test_little_is_lost_on_signals_without_structure(name):
     x = UNSTRUCTURED[name]
-    samples = x + noise((2, 100))
+    samples = x + noise((8 if name == "step" else 2, 100))  # the ratio varies most on a step
     found = np.array([discover(T, y).best.fitted for y in samples])
     assert rmse(found - x) < 1.15 * rmse(smooth(T, samples, lam="gcv", axis=1).fitted - x)
 

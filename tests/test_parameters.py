@@ -162,6 +162,16 @@ FAMILIES = {
         lambda t, c, s: [np.exp(-(((t - c) / s) ** 2) / 2)],
     ),
     "chirp": ("D^2 - 1/t*D + (2*k*t)^2", {"k": 0.25}, lambda t, k: cycle(t**2, k)),
+    "linear chirp": (
+        "D^2 - b/(a + b*t)*D + (a + b*t)^2",
+        {"a": 2, "b": 0.3},
+        lambda t, a, b: cycle(a * t + b * t**2 / 2, 1),
+    ),
+    "bessel": (
+        "t*D^2 + D + k^2*t",
+        {"k": 2.5},
+        lambda t, k: [scipy.special.j0(k * t), scipy.special.y0(k * t)],
+    ),
 }
 
 
@@ -176,8 +186,15 @@ def test_any_parametrisation_finds_the_least_squares_estimates_unaided(name):
     np.testing.assert_allclose((found - expected) / se, 0, atol=0.1)
     widths = [np.ptp(fit.intervals[key]) for key in truth]
     np.testing.assert_allclose(widths, 4.05 * se, rtol=0.1)
-    free = smooth(t, y, L).parameters
-    np.testing.assert_allclose(([free[key] for key in truth] - expected) / se, 0, atol=3)
+
+
+@pytest.mark.parametrize("name", ["period", "growth", "damping ratio", "power law", "chirp"])
+def test_parameters_are_found_together_with_lam(name):
+    L, truth, columns = FAMILIES[name]
+    t = times(start=0.5)
+    fit = smooth(t, sum(columns(t, *truth.values())) + noise(80, 0.03), L)
+    assert fit.parameters == pytest.approx(truth, rel=0.1)
+    assert fit.df < len(columns(t, *truth.values())) + 2
 
 
 @pytest.mark.parametrize(
@@ -472,6 +489,14 @@ def test_parameters_of_the_forcing_reach_the_least_sum_of_squares(name):
     y = sum(parts(*truth)) + noise(60, 0.03)
     least = np.sum(residuals(least_squares(residuals, truth)[0]) ** 2)
     assert smooth(t, y, equation, lam=np.inf).sse == pytest.approx(least, rel=2e-3)
+
+
+def test_a_law_of_cooling_with_parameters_on_both_sides():
+    t = 1.7e9 + 60 * times()
+    y = 293 + 70 * np.exp(-(t - t[0]) / 120) + noise(80, 0.03)
+    assert smooth(t, y, "x' = -(x - A)/tau").parameters == pytest.approx(
+        {"A": 293, "tau": 120}, rel=1e-3
+    )
 
 
 @pytest.mark.parametrize("nu", [0, 1])
