@@ -6,9 +6,8 @@ from typing import Any
 
 from lfda.bases.basis import Basis
 from lfda.chunked import is_chunked, smooth_chunks
-from lfda.errors import DataError
 from lfda.fit.result import Fit
-from lfda.learning.parameters import learn
+from lfda.learning.parameters import check_bounds, learn
 from lfda.operators.operator import D
 from lfda.smoothing.request import prepare
 from lfda.smoothing.run import run
@@ -100,6 +99,6 @@ def smooth(
         return smooth_chunks(smooth, t, y, L, options)  # type: ignore[return-value]
     del options["bounds"]
     request = prepare(t, y, L, **options)
-    if bounds and not request.parameters:
-        raise DataError("bounds= is for free parameters, and the operator has none")
+    if bounds is not None:
+        check_bounds(bounds, [request])
     return run(request, partial(learn, bounds=bounds) if request.parameters else None)

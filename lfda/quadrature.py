@@ -70,6 +70,8 @@ def resolve(values: Callable[[Array], Array], breaks: Array, degree: int = 13) -
         # An error that halving no longer cuts is rounding in t or in the function.
         rough = (error > 1e-13) & ((error > 1e-7) | (error < previous / 8))
         rough &= right - left > 64 * np.spacing(np.abs(left))
+        if rough.sum() > 200:  # a step or a pole takes few slivers; a crowd of them is rounding
+            rough &= right - left > 1e-8 * (breaks[-1] - breaks[0])
         if not rough.any():
             break
         middle = (left[rough] + right[rough]) / 2

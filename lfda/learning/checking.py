@@ -1,8 +1,4 @@
-"""Do the data lie in the operator's null space? A restricted likelihood ratio test of λ = ∞.
-
-Under the model the statistic depends on neither σ nor the null-space coefficients, so simulating
-it from pure noise gives an exact p-value (Crainiceanu and Ruppert, 2004).
-"""
+"""Do the data lie in the operator's null space?"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,18 +12,15 @@ import numpy as np
 from lfda.errors import DataError
 from lfda.fit.result import Fit
 from lfda.learning.estimates import Estimate
-from lfda.learning.parameters import Bounds, learn
+from lfda.learning.null_distribution import simulated_test
+from lfda.learning.parameters import Bounds, check_bounds, learn
 from lfda.learning.ranking import fit_with
-from lfda.progress import counted
-from lfda.samples import Array, Group
-from lfda.selection.criteria import Case
+from lfda.samples import Array, Group, as_generator
 from lfda.smoothing.model import Model
 from lfda.smoothing.request import Request, prepare
-from lfda.smoothing.run import checked_case, run, settled
-from lfda.smoothing.tuning import Knobs, tune
+from lfda.smoothing.run import run, settled
+from lfda.smoothing.tuning import tune
 from lfda.smoothing.unpenalized import FreeColumns
-
-_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -37,7 +30,10 @@ class ModelCheck:
     `fit` is the smooth fit, and `fit.applied(t)` shows where Lx departs from the model.
     """
 
+    model: str
+    """The model in words."""
     statistic: float
+    """The restricted likelihood ratio. The p-value also heeds fast departures that it misses."""
     pvalue: float
     simulations: int
     parameters: dict[str, float]
@@ -63,7 +59,7 @@ class ModelCheck:
         )
         least = " (the least possible)" * (self.pvalue * (self.simulations + 1) < 1.5)
         lines = [
-            f"The data {verdict} the null space of {self.fit.operator:.6}.",
+            f"The data {verdict} {self.model}.",
             f"Likelihood ratio {self.statistic:.4g}, p = {self.pvalue:.3g}{least}, "
             f"from {self.simulations} simulations.",
             *(
@@ -103,6 +99,7 @@ def check_model(
         raise DataError(
             'check_model tests one operator: multiply the terms, and leave out forcing="mean"'
         )
+    check_bounds(bounds, [request])
     null = settled(replace(request, lam=math.inf), learn if request.parameters else None)
     estimate, refit = None, partial(run, request)
     if request.parameters:
@@ -115,10 +112,17 @@ def check_model(
         if estimate
         else [(model, group) for group in null.groups]
     )
-    statistics = _statistics(null, tested, simulations, np.random.default_rng(rng))
-    pvalue = float(np.mean(statistics >= statistics[0] - 1e-9))
+    statistic, pvalue = simulated_test(null, tested, simulations, as_generator(rng))
+    (operator,) = request.description.operators.values()
+    forcing = request.description.forcing
+    named = (
+        f"the null space of {operator:.6}"
+        if forcing is None
+        else f"the solutions of ({operator:.6})x = {forcing}"
+    )
     return ModelCheck(
-        float(statistics[0]),
+        named,
+        statistic,
         pvalue,
         simulations,
         estimate.values if estimate else {},
@@ -168,34 +172,3 @@ def _linearised(
             columns[rows] = np.append(own, slopes[:, :, j].T, axis=1)
             tested.append((replace(model, free=FreeColumns(None, columns)), one))
     return tested
-
-
-def _statistics(
-    request: Request, tested: list[tuple[Model, Group]], count: int, rng: np.random.Generator
-) -> Array:
-    """The statistic of the data, then of each simulation; all on one lattice, so they compare."""
-    cases = [checked_case(request, model, group) for model, group in tested]
-    if any(case.problem.n <= case.problem.nullity + 1 for case in cases):
-        raise DataError("there are too few points beyond the null space's dimension to test it")
-    reach = np.array([case.problem.reach for case in cases])
-    rhos = np.append(np.linspace(reach.min() - 2, reach.max() + 3, 23), 700)
-    knobs = Knobs.of(request, tested[0][0], request.groups)
-    settings = np.linspace(knobs.grids[0][0], 3, 21)[:, None] if knobs.grids else np.empty((1, 0))
-    total = np.zeros((len(settings), count + 1, len(rhos)))
-    for (model, group), case in zip(tested, cases, strict=True):
-        problems = [knobs.set(model, setting).problem(group) for setting in settings]
-        k, size = case.y.shape[1], max(1, _CELLS // case.y.size)
-        for start in counted([-1, *range(0, count, size)], "Simulating", request.progress):
-            number = 1 if start < 0 else min(size, count - start)
-            y = (
-                case.y
-                if start < 0
-                else case.problem.noise.colour(rng.standard_normal((len(case.y), number * k)))
-            )
-            for table, problem in zip(total, problems, strict=True):
-                drawn = Case(problem, group, y)
-                values = drawn.reml(*drawn.scores(rhos, np.arange(y.shape[1])))
-                if start < 0:
-                    values[np.setdiff1d(np.arange(k), case.misfits)] = 0
-                table[start + 1 : start + 1 + number] += values.reshape(number, k, -1).sum(axis=1)
-    return np.asarray(total[:, :, -1].min(axis=0) - total.min(axis=(0, 2)))

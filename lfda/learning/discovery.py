@@ -22,6 +22,7 @@ from lfda.selection.criteria import Case, exact_terms
 from lfda.selection.descent import descend
 from lfda.selection.search import Pool, choose
 from lfda.smoothing.request import Request, prepare
+from lfda.smoothing.run import run
 from lfda.smoothing.tuning import Knobs, tune
 
 _OPTIONS = ("w", "noise", "lam", "axis", "group", "workers", "pooled")
@@ -39,17 +40,43 @@ def discover(t: Any, y: Any = None, *, progress: bool = False, **options: Any) -
     options.setdefault("pooled", True)
     request = prepare(t, y, 2, **options)
     distinct = min(len(np.unique(group.t)) for group in request.groups)
-    orders = {Structure(m).in_words(np.empty(0)): m for m in range(2, max(3, min(5, distinct - 1)))}
-    plain = compare(t, y, orders, **options)
+    orders = range(1, min(5, distinct - 1)) if distinct >= 8 else [2]
+    ranking = compare(t, y, {Structure(m).in_words(np.empty(0)): m for m in orders}, **options)
     if distinct < 8:
-        return plain
-    finder = _Finder(request)
+        return ranking
+    plain, bar = _plain_rows(ranking, request)
+    finder = _Finder(request, bar)
     found = finder.screened(progress)
     rows = [
         finder.candidate(one, rank < _REFINED and one.score < found[0].score + 10)
         for rank, one in enumerate(counted(found, "Refining", progress))
     ]
     return Ranking([*plain, *rows])
+
+
+def _plain_rows(ranking: Ranking, request: Request) -> tuple[list[Candidate], float]:
+    """The rows for D^m, and the score that a structure must beat to be shown at all.
+
+    D describes steps and random walks well, but its fits have no useful slope. So it only sets the
+    bar, unless the data are a mere level; then the bar is higher, as noise has peaks too.
+    """
+    first = next(row for row in ranking if row.description.endswith("(D)"))
+    if np.mean(first.df) < 3:
+        return list(ranking), first.score - 7
+    rows = [row for row in ranking if row is not first]
+    if request.description.criterion == "auto" and not request.description.noise:
+        rows = [replace(row, _fit=partial(_smoother_of_two, row, request)) for row in rows]
+    return rows, first.score
+
+
+def _smoother_of_two(row: Candidate, request: Request) -> Fit:
+    """One sharp feature makes REML undersmooth all the rest; GCV's fit is then the better."""
+    description = replace(
+        request.description, operators={"penalized": row.operator}, criterion="gcv"
+    )
+    model = request.model.with_operators([row.operator.numeric()])
+    other = run(replace(request, model=model, description=description))
+    return min(row.fit, other, key=lambda fit: np.mean(fit.df))
 
 
 @dataclass(frozen=True)
@@ -63,8 +90,8 @@ class _Found:
 
 
 class _Finder:
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    def __init__(self, request: Request, bar: float) -> None:
+        self.request, self.bar = request, bar
         self.proposer = Proposer(request.groups)
         self.knobs = Knobs.of(request, request.model, request.groups)
         cubic = tune(request, request.model, request.groups)
@@ -139,7 +166,9 @@ class _Finder:
         values, settings = np.clip(values, *ranges.T), self.knobs.start
         if self.knobs.grids:
             settings = descend(
-                lambda x: surface(np.append(values, x), True), self.knobs.grids, settings
+                lambda x: surface(np.append(values, x), True),
+                [grid[::3] for grid in self.knobs.grids],
+                settings,
             )
         point = np.append(values, settings)
         if not math.isfinite(surface(point, rough=True)):
@@ -157,12 +186,15 @@ class _Finder:
         the more parameters it has, the more it must gain.
         """
         structure, count = found.structure, len(found.structure.names)
-        if not structure.is_distinct(found.point, self.proposer.sampling.span):
+        if found.score > self.bar or not structure.is_distinct(
+            found.point, self.proposer.sampling.span
+        ):
             return False
         model = found.surface.model(found.point)
         df, gcv = _prediction([model.case(g) for g in self.request.groups], found.lam, count)
         growing = sum(a < 0 for _, _, a in structure.unpack(found.point))
-        if gcv - self.cubic_gcv > 10 - 3 * count - 3 * growing:
+        # GCV cannot be compared between different correlations.
+        if not self.knobs.linked and gcv - self.cubic_gcv > 10 - 3 * count - 3 * growing:
             return False
         if df - structure.order < 0.5:
             return True
@@ -212,7 +244,7 @@ def _prediction(cases: Sequence[Case], lam: float, parameters: int) -> tuple[flo
         (df,), sse, _ = exact_terms(case, np.array([max(lam, math.exp(case.problem.reach[0] - 4))]))
         n = case.problem.n
         spare = max(n - df - parameters / curves, 1e-3)
-        total += n * np.log(np.maximum(sse[:, 0], case.rounding + 1e-300) / spare**2).sum()
+        total += n * np.log(np.maximum(sse[:, 0], case.rounding) / spare**2).sum()
         dfs.append(df)
     return float(np.mean(dfs)), float(total)
 

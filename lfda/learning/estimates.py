@@ -140,8 +140,8 @@ class Estimate:
             tried, deviances = self.rivals[axis]
             far = (tried < low) | (tried > high)
             n = max(len(group.t) for group in self.surface.groups)
-            # The highest of n/2 peaks of pure noise stands about 2 ln(n/2) above the rest.
-            if far.any() and np.median(deviances[far]) - self.value < 2 * math.log(n / 2) + 6:
+            # The highest of some 2n peaks of pure noise stands about 2 ln 2n above the rest.
+            if far.any() and np.median(deviances[far]) - self.value < 2 * math.log(2 * n) + 6:
                 return whole
             close = tried[deviances < self.value + self.threshold]
             low, high = min(low, close.min(initial=np.inf)), max(high, close.max(initial=-np.inf))

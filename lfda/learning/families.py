@@ -17,7 +17,7 @@ from lfda.smoothing.model import Model
 from lfda.smoothing.request import Request
 from lfda.smoothing.run import forced
 
-_MAX_STEPS = 30_000
+_MAX_STEPS = 10_000
 
 
 class Family(Protocol):
@@ -71,13 +71,24 @@ class SymbolicFamily:
             linear,
         )
 
+    @cached_property
+    def denominators(self) -> Functions:
+        powers = sp.Tuple(*(f.expressions for f in self.operators)).atoms(sp.Pow)
+        bases = sorted({power.base for power in powers if power.exp.is_negative}, key=str)
+        return Functions(tuple(bases), self.operators[0].parameters)
+
     def _unforced(self, values: Array) -> Model:
-        operators = []
+        operators, times = [], np.linspace(*self.request.domain, 65)
+        signs = (
+            np.sign(self.denominators.bound(values).unchecked(times))
+            if not all(self.constant)
+            else np.ones(1)
+        )
+        if (signs != signs[0]).any():
+            raise OperatorError("the operator has a pole at these values of its parameters")
         for functions, constant in zip(self.operators, self.constant, strict=True):
             bound = functions.bound(values)
-            sample = bound.unchecked(
-                np.zeros(1) if constant else np.linspace(*self.request.domain, 65)
-            )
+            sample = bound.unchecked(np.zeros(1) if constant else times)
             if not (
                 np.isfinite(sample).all() and np.abs(np.sign(sample[:, -1]).sum()) == len(sample)
             ):
@@ -209,7 +220,7 @@ class SymbolicFamily:
             shifts = 1e-5 * np.eye(count + 1)
             rows.append(np.transpose([monic(1 + h) - monic(1 - h) for h in shifts]))
         slopes = np.nan_to_num(np.concatenate(rows))
-        powers = np.round(np.linalg.lstsq(slopes[:, 1:], -slopes[:, 0], 1e-7)[0])
+        powers: Array = np.rint(np.linalg.lstsq(slopes[:, 1:], -slopes[:, 0], 1e-7)[0])
         holds = np.abs(slopes @ np.append(1, powers)).max() < 1e-6 * np.abs(slopes).max()
         return [
             int(power) if holds and column.any() else None

@@ -43,7 +43,7 @@ def deviance(
     rhos, values, volume = np.append(rhos, 700), 0.0, 0.0
     for case in cases:
         logdet, squares = case.scores(rhos, np.arange(case.y.shape[1]))
-        floor = np.log(case.rounding + 1e-300)[:, None]
+        floor = np.log(case.rounding)[:, None]
         squares = np.where(squares[:, -1:] > floor, squares, floor)
         values = values + case.reml(logdet, squares).sum(axis=0)
         if model.correlation is not None:  # the contrasts must not change with the correlation

@@ -10,6 +10,7 @@ import numpy as np
 from lfda.errors import DataError, OperatorError
 from lfda.learning.estimates import Estimate, Surface
 from lfda.learning.families import SymbolicFamily
+from lfda.learning.matching import matched_values
 from lfda.learning.spectrum import Sampling, prominent_frequencies
 from lfda.learning.starts import Axis
 from lfda.samples import Array, Group
@@ -46,6 +47,16 @@ def learn(
     return estimate.surface.model(estimate.point), estimate
 
 
+def check_bounds(bounds: Bounds, requests: Sequence[Request]) -> None:
+    if not (bounds is None or isinstance(bounds, Mapping)):
+        raise DataError('bounds must be a dict such as {"w": (low, high)}')
+    names = sorted({symbol.name for request in requests for symbol in request.parameters})
+    for name in set(map(str, bounds or ())) - set(names):
+        raise DataError(
+            f"bounds names {name}, but the free parameters are: {', '.join(names) or 'none'}"
+        )
+
+
 def _ranges(family: SymbolicFamily, bounds: Bounds) -> Array:
     ranges = np.tile([-np.inf, np.inf], (len(family.names), 1))
     for axis, symbol in enumerate(family.request.parameters):
@@ -53,15 +64,12 @@ def _ranges(family: SymbolicFamily, bounds: Bounds) -> Array:
             ranges[axis, 1] = 0
         elif symbol.is_nonnegative or family.is_even(axis):
             ranges[axis, 0] = 0
-    if not (bounds is None or isinstance(bounds, Mapping)):
-        raise DataError(f'bounds must be a dict such as {{"{family.names[0]}": (low, high)}}')
+    check_bounds(bounds, [family.request])
     for name, given in (bounds or {}).items():
-        if str(name) not in family.names:
-            raise DataError(
-                f"bounds names {name}, but the parameters are {', '.join(family.names)}"
-            )
-        pair = np.shape(given) == (2,) and all(
-            end is None or isinstance(end, Real) for end in given
+        pair = (
+            isinstance(given, (tuple, list, np.ndarray))
+            and len(given) == 2
+            and all(end is None or isinstance(end, Real) for end in given)
         )
         ends = (
             [
@@ -143,19 +151,33 @@ class _Search:
         """Parameters that only work together, such as a place and a rate, are drawn jointly."""
         base, rng = self.best, np.random.default_rng(0)
         options = {axis.index: axis.trials(base.point[: self.count]) for axis in self.axes}
-        for _ in range(60):
-            picks = {
-                index: (tried, rng.integers(len(tried.values))) for index, tried in options.items()
-            }
+        picks = {
+            index: rng.integers(len(tried.values), size=40) for index, tried in options.items()
+        }
+        for turn in range(40):
+            drawn = ((index, options[index], own[turn]) for index, own in picks.items())
+            self._try(base, {index: (tried.values[j], tried.steps[j]) for index, tried, j in drawn})
+        if len(options) < self.count:
+            return
+        drawn_values = np.transpose(
+            [options[index].values[own[:5]] for index, own in picks.items()]
+        )
+        for values in matched_values(
+            self.family, self.groups, np.abs([base.point[: self.count], *drawn_values])
+        ):
+            values = np.where(self.surface.bounds[: self.count, 0] == 0, np.abs(values), values)
             self._try(
                 base,
-                {index: (tried.values[j], tried.steps[j]) for index, (tried, j) in picks.items()},
+                {
+                    axis.index: (values[axis.index], axis.steps(values, values[[axis.index]])[0])
+                    for axis in self.axes
+                },
             )
 
     def run(self) -> Estimate:
         self._try(self.best, {})
         self._one_by_one()
-        if len(self.axes) > 1 and not all(axis.index in self.rivals for axis in self.axes):
+        if len(self.axes) > 1:
             self._together()
         if len(self.axes) + len(self.surface.knobs.grids) > 1:
             self._one_by_one()

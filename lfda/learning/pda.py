@@ -1,5 +1,6 @@
 """Principal differential analysis: the operator that comes nearest to annihilating the curves."""
 
+import copy
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -139,6 +140,22 @@ class _Regression:
 
     def noise_covariance(self, coefficients: Array) -> Array:
         """Of the normal equations, to first order in the errors of the data."""
+        estimates = self.part.settings.estimates
+        pairs = estimates.neighbours(self.part) if estimates else []
+        shifts = [
+            np.subtract(*(self._for(part).scores(coefficients).sum(axis=1) for part in pair)) / 2
+            for pair in pairs
+        ]
+        return self._direct_covariance(coefficients) + sum(
+            np.outer(shift, shift) for shift in shifts
+        )
+
+    def _for(self, part: Part) -> "_Regression":
+        other = copy.copy(self)
+        other.derivatives = np.array([part(self.t, nu) for nu in range(len(self.derivatives))])
+        return other
+
+    def _direct_covariance(self, coefficients: Array) -> Array:
         (betas, images), part, m = self.images(coefficients), self.part, len(coefficients)
         total = np.zeros((coefficients.size,) * 2)
         for curve, lam in enumerate(part.lams):
@@ -170,6 +187,11 @@ def pda(fit: Fit, order: int = 2, basis: Basis | None = None) -> PDA:
     if not (isinstance(order, Integral) and 1 <= order <= 12):
         raise DataError(f"order must be a whole number from 1 to 12, not {order!r}")
     parts = fit.parts
+    if order > (smoothness := parts[0].case.problem.smoothness):
+        raise DataError(
+            f"curves smoothed with an operator of order {smoothness} have no reliable derivative "
+            f"{order}; smooth with order {order + 2}"
+        )
     regressions = [_Regression(part, order, basis, fit.period) for part in parts]
     moments = np.sum([regression.moments() for regression in regressions], axis=0)
     scale = np.sqrt(np.diag(moments))

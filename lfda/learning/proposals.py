@@ -27,14 +27,14 @@ class Proposal:
 
 
 class Proposer:
-    def __init__(self, groups: Sequence[Group]) -> None:
+    def __init__(self, groups: Sequence[Group], largest: int = MAX_ORDER) -> None:
         self.groups, self.sampling, self.charges = groups, Sampling.of(groups), Charges(groups)
         self.roots = [np.sqrt(group.point_weights)[:, None] for group in groups]
         self.floors = [
             1e-26 * ((g.y * root) ** 2).sum(axis=0) + 1e-300
             for g, root in zip(groups, self.roots, strict=True)
         ]
-        self.largest = min(MAX_ORDER, min(len(np.unique(group.t)) for group in groups) // 3)
+        self.largest = min(largest, min(len(np.unique(group.t)) for group in groups) // 3)
 
     def bounds(self, structure: Structure) -> Array:
         """A cycle must come round about once, and nothing may vanish between two points."""

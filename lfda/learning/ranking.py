@@ -12,7 +12,7 @@ from lfda.errors import DataError, OperatorError
 from lfda.fit.result import Fit
 from lfda.learning.estimates import Estimate
 from lfda.learning.likelihood import Charges, deviance
-from lfda.learning.parameters import Bounds, learn
+from lfda.learning.parameters import Bounds, check_bounds, learn
 from lfda.progress import counted
 from lfda.samples import Group
 from lfda.smoothing.model import Model
@@ -164,8 +164,6 @@ def compare(
         or not (candidates := candidates if isinstance(candidates, Mapping) else list(candidates))
     ):
         raise DataError("compare needs a list of candidate operators")
-    if not (bounds is None or isinstance(bounds, Mapping)):
-        raise DataError("bounds must be a dict from a parameter's name to (low, high)")
     if options.get("noise") == "by_time" or options.get("adaptive") or options.get("shape"):
         raise DataError(
             'compare ranks plain penalties: leave out shape=, adaptive= and noise="by_time"'
@@ -176,10 +174,11 @@ def compare(
         else [(None, L) for L in candidates]
     )
     options.setdefault("pooled", True)
+    requests = [(name, prepare(t, y, L, **options)) for name, L in named]
+    check_bounds(bounds, [request for _, request in requests])
     rows = []
-    for name, L in counted(named, "Comparing", progress):
-        request = prepare(t, y, L, **options)
-        label = " & ".join(map(str, request.description.operators.values()))
+    for name, request in counted(requests, "Comparing", progress):
+        label = " & ".join(f"{term:.6}" for term in request.description.operators.values())
         if request.description.forcing is not None:
             label += f" = {request.description.forcing}"
         try:

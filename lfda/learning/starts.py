@@ -58,7 +58,7 @@ class Axis:
         found = [value for value in dict.fromkeys([*matched, *ladder]) if low <= value <= high]
         tried = np.array(found or np.clip([1.0], low, high))
         mildest = next((value for value in mild if low <= value <= high), tried[0])
-        return Trials(tried, self._steps(values, tried), bool(matched), mildest)
+        return Trials(tried, self.steps(values, tried), bool(matched), mildest)
 
     def _by_units(self) -> list[float]:
         span, power = self.sampling.span, self.family.power_of_time(self.index)
@@ -121,7 +121,7 @@ class Axis:
             )
         return list(guess[np.isfinite(guess)])
 
-    def _steps(self, values: Array, at: Array) -> Array:
+    def steps(self, values: Array, at: Array) -> Array:
         """A change in the parameter that moves the roots by about one radian over the span."""
         size = np.where(at == 0, np.abs(at).max() / 10 or 1, np.abs(at))
         pairs = self._roots(values, np.column_stack([at, at + 1e-4 * size]).ravel())

@@ -94,7 +94,8 @@ class Structure:
             unrepeated = atom.harmonics > 1 and w * span < 4 * math.pi
             if too_slow or too_brief or unrepeated:
                 return False
-        return True
+        lines = [k * w for atom, w, _ in self.unpack(values) for k in range(1, atom.harmonics + 1)]
+        return bool((np.diff(np.sort(lines)) * span > 0.5).all())
 
     def in_words(self, values: Array) -> str:
         if not self.atoms:

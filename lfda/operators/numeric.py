@@ -213,7 +213,7 @@ class NumericOperator:
             "DOP853",
             dense_output=True,
             rtol=1e-13,
-            atol=1e-18 * (scale / scale[:, None]).ravel(),
+            atol=1e-14 * (scale / scale[:, None]).ravel(),
         )
         if not result.success:
             at = float(result.t[-1])

@@ -56,9 +56,7 @@ def rounded(expression: sp.Expr, digits: int) -> sp.Expr:
         long = {
             part: sp.Rational(f"{float(part):.{digits}g}")
             for part in expression.atoms(kind)
-            if part.is_number
-            and any(abs(n.p) > 10**digits for n in part.atoms(sp.Rational))
-            and not part.has(sp.pi)
+            if part.is_number and any(abs(n.p) > 10**digits for n in part.atoms(sp.Rational))
         }
         expression = expression.xreplace(long)
     return expression

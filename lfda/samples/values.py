@@ -116,3 +116,18 @@ def checked_matrix(matrix: Array, name: str, definite: bool = True) -> Array:
         kind = "definite" if definite else "semi-definite"
         raise DataError(f"the matrix {name} is not positive {kind}") from None
     return (matrix + matrix.T) / 2
+
+
+def as_generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise DataError(
+            f"rng must be a whole number or a numpy generator, not {rng!r:.60}"
+        ) from None
+
+
+def as_count(value: Any, name: str) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise DataError(f"{name} must be a positive whole number, not {value!r:.60}")
+    return int(value)

@@ -62,7 +62,9 @@ class Case:
         y, n = self.group.y, len(self.y)
         squares = np.einsum("ij,ij->j", y, y)
         spread = np.maximum(squares - y.sum(axis=0) ** 2 / n, 0)
-        return np.asarray(self.group.point_weights.sum() / n * (1e-23 * spread + 1e-29 * squares))
+        return np.asarray(
+            self.group.point_weights.sum() / n * (1e-23 * spread + 1e-29 * squares) + 1e-290
+        )
 
     @cached_property
     def at_infinity(self) -> tuple[float, Array]:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from lfda.operators.numeric import Functions
 from lfda.operators.parsing import as_function
-from lfda.samples import Array, as_derivative_order, as_times
+from lfda.samples import Array, as_count, as_derivative_order, as_generator, as_times
 
 
 @cache
@@ -51,7 +51,7 @@ def jolicoeur(count: int = 1000, rng: Any = None) -> Growth:
 
     The model's parameters are jointly normal, with estimates for the Fels growth data.
     """
-    model, generator = _model(), np.random.default_rng(rng)
+    model, generator, count = _model(), as_generator(rng), as_count(count, "count")
     covariance = np.outer(model["sd"], model["sd"]) * model["correlation"]
     parameters = generator.multivariate_normal(model["mean"], covariance, count, method="cholesky")
     ages, sd = np.array(model["ages"]), np.array(model["error_sd"])

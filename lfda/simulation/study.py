@@ -12,7 +12,7 @@ from lfda.errors import DataError
 from lfda.fit.result import Fit
 from lfda.operators.numeric import Functions
 from lfda.operators.parsing import as_function
-from lfda.samples import Array, as_numbers, as_times
+from lfda.samples import Array, as_count, as_derivative_order, as_generator, as_numbers, as_times
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def study(
     at: Any = None,
     samples: int = 200,
     level: float = 0.95,
-    kind: str = "posterior",
+    kind: str | None = None,
     rng: Any = None,
 ) -> Study:
     """Bias, standard error, RMSE and coverage of derivative `nu`, at the times `at` or else `t`.
@@ -59,32 +59,55 @@ def study(
     Parameters
     ----------
     truth
-        A function of t in sympy or text, or ``truth(t, nu)`` with a column for each true curve.
+        A function of t in sympy or text, or ``truth(t, nu=0)`` with a column for each true curve.
     methods
         By name: the keyword arguments of `smooth`, or a function of (t, y) that returns a fit.
     sd, y
         The standard deviation of normal errors to simulate; or the noisy curves themselves.
+    kind
+        Of the limits; by default the posterior ones where they are finite, else the sampling ones.
     samples
         How many noisy copies to draw of a single true curve.
     """
     if (sd is None) == (y is None):
         raise DataError("give either sd, to simulate errors, or the noisy curves y")
-    function = Functions((as_function(truth),)) if isinstance(truth, (str, sp.Basic)) else truth
-    times = as_times(t)
+    if not isinstance(methods, Mapping) or not all(
+        isinstance(one, Mapping) or callable(one) for one in methods.values()
+    ):
+        raise DataError(
+            'methods must be a dict such as {"cubic": {"L": 2}}, of options or functions'
+        )
+    times, nu = as_times(t), as_derivative_order(nu)
     grid = times if at is None else as_times(at)
-    target = np.reshape(function(grid, nu), (len(grid), -1))
+    target = _true_values(truth, grid, nu)
     if y is None:
-        clean = np.reshape(function(times, 0), (len(times), -1))
-        shape = len(times), samples if clean.shape[1] == 1 else clean.shape[1]
-        y = clean + as_numbers(sd, "sd").reshape(-1, 1) * np.random.default_rng(
-            rng
-        ).standard_normal(shape)
+        y = _noisy(
+            _true_values(truth, times, 0), as_numbers(sd, "sd"), as_count(samples, "samples"), rng
+        )
+    y = as_numbers(y, "y").reshape(len(y), -1)
+    if target.shape[1] not in (1, y.shape[1]):
+        raise DataError(f"there are {target.shape[1]} true curves, but y has {y.shape[1]}")
     result = Study(grid, nu, {}, {}, {}, {})
     for name, method in methods.items():
         fit = smooth(times, y, **method) if isinstance(method, Mapping) else method(times, y)
-        band = fit.band(grid, nu, level, kind)
+        finite = all(nu < part.case.problem.smoothness for part in fit.parts)
+        band = fit.band(grid, nu, level, kind or ("posterior" if finite else "sampling"))
         errors = band.estimate - target
         result.bias[name], result.se[name] = errors.mean(axis=1), errors.std(axis=1)
         result.rmse[name] = np.sqrt((errors**2).mean(axis=1))
         result.coverage[name] = ((band.lower <= target) & (target <= band.upper)).mean(axis=1)
     return result
+
+
+def _true_values(truth: Any, t: Array, nu: int) -> Array:
+    function = Functions((as_function(truth),)) if isinstance(truth, (str, sp.Basic)) else truth
+    if not callable(function):
+        raise DataError("truth must be a function of t: text, sympy, or a Python function")
+    return np.reshape(function(t, nu) if nu else function(t), (len(t), -1))
+
+
+def _noisy(clean: Array, sd: Array, samples: int, rng: Any) -> Array:
+    if sd.shape not in ((), clean.shape[:1]) or not ((sd >= 0) & (sd < np.inf)).all():
+        raise DataError("sd must be a standard deviation, or one for each time")
+    shape = len(clean), samples if clean.shape[1] == 1 else clean.shape[1]
+    return clean + sd.reshape(-1, 1) * as_generator(rng).standard_normal(shape)

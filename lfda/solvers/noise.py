@@ -1,4 +1,7 @@
-"""The errors' covariance Σ = W⁻¹: `weigh` multiplies by W, `unweigh` by Σ, `colour` by its root."""
+"""The errors' covariance Σ = W⁻¹.
+
+`weigh` multiplies by W and `unweigh` by Σ; `whiten` and `colour` multiply by their roots.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,6 +42,9 @@ class Noise:
     def unweigh(self, y: Array) -> Array:
         return y / self.weights[:, None] if self.links is None else self.colour(self.colour(y, "T"))
 
+    def whiten(self, y: Array) -> Array:
+        return np.asarray(self.whitening @ y)
+
     def colour(self, white: Array, transpose: str = "N") -> Array:
         if self.links is None or not white.size:  # LAPACK's wrapper overruns an empty array
             return white / np.sqrt(self.weights)[:, None]
@@ -60,6 +66,9 @@ class FullNoise:
 
     def unweigh(self, y: Array) -> Array:
         return self.covariance @ y
+
+    def whiten(self, y: Array) -> Array:
+        return np.asarray(scipy.linalg.solve_triangular(self.root, y, lower=True))
 
     def colour(self, white: Array) -> Array:
         return self.root @ white
