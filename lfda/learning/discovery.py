@@ -65,18 +65,19 @@ def _plain_rows(ranking: Ranking, request: Request) -> tuple[list[Candidate], fl
         return list(ranking), first.score - 7
     rows = [row for row in ranking if row is not first]
     if request.description.criterion == "auto" and not request.description.noise:
-        rows = [replace(row, _fit=partial(_smoother_of_two, row, request)) for row in rows]
+        rows = [
+            replace(row, _fit=partial(_cubic, row, request))
+            if row.description.endswith("(D^2)")
+            else row
+            for row in rows
+        ]
     return rows, first.score
 
 
-def _smoother_of_two(row: Candidate, request: Request) -> Fit:
-    """One sharp feature makes REML undersmooth all the rest; GCV's fit is then the better."""
-    description = replace(
-        request.description, operators={"penalized": row.operator}, criterion="gcv"
-    )
-    model = request.model.with_operators([row.operator.numeric()])
-    other = run(replace(request, model=model, description=description))
-    return min(row.fit, other, key=lambda fit: np.mean(fit.df))
+def _cubic(row: Candidate, request: Request) -> Fit:
+    """REML supposes even smoothness, so on peaks and steps GCV does better, unless it runs away."""
+    fit = run(replace(request, description=replace(request.description, criterion="gcv")))
+    return fit if np.mean(fit.df) < np.mean(fit.n) / 2 else row.fit
 
 
 @dataclass(frozen=True)
@@ -229,7 +230,7 @@ class _Finder:
             point, value = min(
                 (point, value), (polished, found.surface(polished)), key=lambda one: one[1]
             )
-        estimate = Estimate(found.surface, point, value, steps)
+        estimate = Estimate.at(found.surface, point, value, steps)
         return Candidate(
             value + found.extra,
             structure.in_words(point),

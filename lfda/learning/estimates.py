@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy
@@ -87,6 +88,16 @@ class Estimate:
     steps: Array
     rivals: dict[int, tuple[Array, Array]] = field(default_factory=dict)
     redundant: Sequence[int] = ()
+
+    @classmethod
+    def at(
+        cls, surface: Surface, point: Array, value: float, steps: Array, **known: Any
+    ) -> "Estimate":
+        """Where the data lie in the null space, λ stays infinite for the limits. Left free, it
+        would excuse wrong values, and 95% limits would cover 98% to 99% of the time."""
+        if surface.lam is None and deviance(surface.model(point), surface.groups).lam == math.inf:
+            surface = replace(surface, lam=math.inf)
+        return cls(surface, point, value, steps, **known)
 
     @property
     def values(self) -> dict[str, float]:

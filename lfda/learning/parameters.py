@@ -193,7 +193,14 @@ class _Search:
             self._one_by_one()
             best = self._refined(self.best) if self.best.value < best.value - 0.5 else best
         redundant = self.family.redundant(best.point[: self.count])
-        return Estimate(self.surface, best.point, best.value, best.steps, self.rivals, redundant)
+        return Estimate.at(
+            self.surface,
+            best.point,
+            best.value,
+            best.steps,
+            rivals=self.rivals,
+            redundant=redundant,
+        )
 
     def _refined(self, start: _Start) -> _Start:
         point, value = self.surface.minimum(start.point, start.steps)
