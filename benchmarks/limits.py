@@ -63,10 +63,12 @@ def growth(count: int) -> Iterator[list[object]]:
         "the same, adaptive": shrunk | {"adaptive": True},
         "the same, adaptive and increasing": shrunk | {"adaptive": True, "shape": "increasing"},
     }
+    ages = np.linspace(1, 18, 69)
     for name, options in methods.items():
-        errors = lfda.smooth(sample.t, sample.y, w=sample.w, **options)(sample.t, 2)
-        errors -= sample.truth(sample.t, 2)
-        yield [name, rms(errors), *(rms(errors[sample.t == age]) for age in (1, 8, 12, 16, 18))]
+        fit = lfda.smooth(sample.t, sample.y, w=sample.w, **options)
+        errors, at_data = (fit(t, 2) - sample.truth(t, 2) for t in (ages, sample.t))
+        by_age = (rms(errors[ages == age]) for age in (1, 8, 12, 16, 18))
+        yield [name, rms(errors), rms(at_data), *by_age]
 
 
 def run(share: float) -> None:
@@ -84,6 +86,6 @@ def run(share: float) -> None:
     )
     table(
         "Growth study: RMSE of the acceleration (1,000 children)",
-        ["method", "all 31 ages", "age 1", "8", "12", "16", "18"],
+        ["method", "every quarter-year", "the 31 ages", "age 1", "8", "12", "16", "18"],
         growth(1000),
     )

@@ -25,7 +25,7 @@ def threads() -> Iterator[list[object]]:
 
 def cluster() -> Iterator[list[object]]:
     t = np.linspace(0, 1, POINTS)
-    noise = da.random.default_rng(0).normal(0, 0.1, (POINTS, CURVES), chunks=(POINTS, 5000))
+    noise = da.random.default_rng(0).normal(0, 0.1, (POINTS, CURVES), chunks=(POINTS, 2500))
     y = xr.DataArray(np.sin(9 * t)[:, None] + noise, {"t": t}, ("t", "curve"))
     options = {
         "n_workers": 2,

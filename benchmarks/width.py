@@ -109,7 +109,8 @@ lfda.smooth(t[:999], y[:999], lam="gcv").df
 start = time.perf_counter()
 fit = lfda.smooth(t, y, lam="gcv", workers=1)
 fit.fitted, fit.df
-print(time.perf_counter() - start, fit.df, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+took = time.perf_counter() - start
+print(took, fit.df, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """)
         yield [f"{n:,}", duration(float(took)), f"{int(memory) / 1024:.0f} MB", float(df)]
 

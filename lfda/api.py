@@ -41,8 +41,8 @@ def smooth(
     Parameters
     ----------
     t
-        Times in any order, with ties or not. Dates count in days. For pandas or xarray data it
-        may be left out, and for xarray it may name a coordinate.
+        Times in any order, with ties or not. Dates count in days. For pandas, xarray and
+        FDataGrid data it may be left out, and for xarray it may name a coordinate.
     y
         One curve, or many with time along `axis`. NaN is a missing value. A DataArray backed by
         Dask gives a lazy `ChunkedFit`.
@@ -50,7 +50,8 @@ def smooth(
         An operator, its text, an ODE, or a whole number m for D^m. Free parameters are estimated.
         A dict of named operators fits their sum, each term with its own λ.
     lam
-        A number from 0 to inf (for a sum, a dict of them), "auto", "gcv", "reml" or "cv".
+        "auto", "gcv", "reml", "cv", or a number from 0 to inf: one in all, one for each curve,
+        or a dict with one for each term.
         "auto" is REML, unless GCV finds a fit whose score is over four times lower.
     df
         Choose λ to give this many degrees of freedom instead.

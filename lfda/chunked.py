@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from lfda.errors import DataError
-from lfda.fit.labels import library
+from lfda.fit.labels import library, times_of
 from lfda.inference.limits import Band
 from lfda.samples import as_times
 from lfda.selection.criteria import Case
 from lfda.selection.search import Pool, choose, lam_for_df
-from lfda.smoothing.request import prepare, times_of
+from lfda.smoothing.request import prepare
 from lfda.smoothing.run import checked_case, settled
 
 _LIKE_Y = ("fitted", "residuals", "leverage")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import skfda
 import xarray as xr
 from oracle import assert_close, sample
 
@@ -179,3 +180,15 @@ def test_a_row_with_no_group_is_refused():
     table = long_table()
     with pytest.raises(DataError, match="group"):
         smooth(table.t, table.y, group=table.who.where(table.index != 3))
+
+
+def test_each_curve_can_be_given_its_own_lambda():
+    t, y = sample(16, 3)
+    chosen = smooth(t, y)
+    assert len(set(chosen.lam)) == 3
+    assert_close(smooth(t, y, lam=chosen.lam).fitted, chosen.fitted)
+
+
+def test_an_fdatagrid_brings_its_own_times():
+    t, y = sample(16, 3)
+    assert_close(smooth(skfda.FDataGrid(y.T, t)).fitted, smooth(t, y).fitted.T)

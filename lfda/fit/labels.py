@@ -1,11 +1,14 @@
-"""Results in the kind of object that the data came in. No optional library is imported."""
+"""Labelled data in, and results in the same kind of object. No optional library is imported."""
 
 from dataclasses import dataclass
 from functools import cache
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from lfda.errors import DataError
+from lfda.operators.operator import Operator
 from lfda.samples import Array, Samples
 
 
@@ -75,3 +78,29 @@ class Labels:
         values = table.reshape(shape + self.samples.curve_shape)
         axis = self.samples.axis
         return np.moveaxis(values, range(len(shape)), range(axis, axis + len(shape)))[()]
+
+
+def times_of(t: Any, y: Any, axis: int) -> tuple[Any, Any, int]:
+    """Let labelled data supply their own times, and an xarray coordinate its axis."""
+    if y is None:
+        t, y = None, t
+    elif library(t) and isinstance(y, (str, Integral, Operator)):
+        raise DataError("when the data carry their own times, name the operator: smooth(y, L=...)")
+    if t is None and hasattr(y, "data_matrix"):  # scikit-fda's FDataGrid, with a row for each curve
+        if (y.dim_domain, y.dim_codomain) != (1, 1):
+            raise DataError("an FDataGrid must hold real functions of one variable")
+        return y.grid_points[0], y.data_matrix[..., 0], 1
+    if library(y) == "xarray":
+        if t is None or isinstance(t, str):
+            if t not in (None, *y.coords, *y.dims):
+                raise DataError(
+                    f"y has no coordinate {t!r}; it has {', '.join(map(str, y.coords))}"
+                )
+            t = y[y.dims[axis] if t is None else t]
+        along = getattr(t, "dims", None) or (getattr(t, "name", None),)
+        axis = y.dims.index(along[0]) if along[0] in y.dims else axis
+    elif t is None:
+        if library(y) != "pandas":
+            raise DataError("give both t and y; only labelled data carry their own times")
+        t = y.axes[axis]
+    return t, y, axis

@@ -1,7 +1,8 @@
 """The result of `smooth`."""
 
 import html
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,13 +10,14 @@ import numpy as np
 
 from lfda.bases.basis import Basis
 from lfda.errors import DataError
+from lfda.fit import bands
 from lfda.fit.curves import Component, Curve
 from lfda.fit.description import Description
 from lfda.fit.labels import Labels
 from lfda.fit.parts import Part
 from lfda.fit.summary import summarize
-from lfda.inference.functionals import Functional, evaluate
-from lfda.inference.limits import Band, Errors, Uncertainty
+from lfda.inference.functionals import Functional
+from lfda.inference.limits import Band, Errors
 from lfda.inference.residuals import error_covariance
 from lfda.samples import MAX_DENSE_POINTS, Array, as_derivative_order, as_times
 
@@ -323,23 +325,11 @@ class Fit(Curve):
         flat, errors = times.ravel(), Errors.of(kind, level, cov, len(self.samples.t))
         estimate = self._gather(lambda part: self._read(part, flat, nu))
 
-        def spread(part: Part) -> Array:
-            """The variances, then the factor that turns a standard error into a limit."""
-            table = np.full((len(flat) + 1, len(part.lams)), errors.pointwise_factor)
-            for curves, uncertainty, scale in _uncertainties(part, errors) if len(flat) else ():
-                table[:-1, curves] = uncertainty.pointwise(flat, nu)[:, None] * scale
-                if simultaneous:
-                    table[-1, curves] = uncertainty.simultaneous_factor(flat, nu)
-            table[:-1] += _from_parameters(part, lambda other: other(flat, nu))
-            return table
-
-        table = self._gather(spread)
-        values = (
-            self._labels.along(a, times.shape) for a in _limits(estimate, table[:-1], table[-1])
-        )
-        return Band(
-            *values, level, kind, self.samples.as_given(times) if t is None else t, nu, simultaneous
-        )  # type: ignore[call-arg]
+        table = self._gather(lambda part: bands.pointwise(part, errors, flat, nu, simultaneous))
+        along = partial(self._labels.along, shape=times.shape)
+        given = self.samples.as_given(times) if t is None else t
+        band = Band.about(estimate, table[:-1], table[-1], errors, along)
+        return replace(band, t=given, nu=nu, simultaneous=simultaneous)
 
     def interval(
         self, functional: Functional, level: float = 0.95, kind: str = "posterior", cov: Any = None
@@ -351,17 +341,10 @@ class Fit(Curve):
             )
         errors, estimate = Errors.of(kind, level, cov, len(self.samples.t)), self._apply(functional)
 
-        def variance(part: Part) -> Array:
-            probe, variances = functional.probe(part.pieces, rough=True), np.empty(len(part.lams))
-            for curves, uncertainty, scale in _uncertainties(part, errors):
-                variances[curves] = uncertainty.covariance(probe).item() * scale
-            return variances + _from_parameters(part, partial(evaluate, probe))
-
-        values = map(
-            self._labels.per_curve,
-            _limits(estimate, self._gather(variance), errors.pointwise_factor),
+        variance = self._gather(lambda part: bands.of_functional(part, errors, functional))
+        return Band.about(
+            estimate, variance, errors.pointwise_factor, errors, self._labels.per_curve
         )
-        return Band(*values, level, kind)  # type: ignore[call-arg]
 
     def summary(self) -> str:
         """The operator, its null space, λ and how it was chosen, df, σ, and any diagnosis."""
@@ -372,39 +355,3 @@ class Fit(Curve):
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(self.summary())}</pre>"
-
-
-def _uncertainties(part: Part, errors: Errors) -> Iterator[tuple[Any, Uncertainty, Any]]:
-    """Curves that share a variance, with the σ² that scales it."""
-    group = part.case.group
-    for lam, curves in part.by_lam():
-        if errors.cov is None or group.rows.ndim == 1:
-            scale = part.sigma[curves] ** 2 if errors.cov is None else 1.0
-            yield (
-                curves,
-                Uncertainty(part.case.problem, lam, part.smoother(lam), errors.at_rows(group.rows)),
-                scale,
-            )
-            continue
-        for curve in curves:
-            yield (
-                [curve],
-                Uncertainty(
-                    part.case.problem, lam, part.smoother(lam), errors.at_rows(group.rows[:, curve])
-                ),
-                1.0,
-            )
-
-
-def _from_parameters(part: Part, read: Callable[[Part], Array]) -> Any:
-    estimates = part.settings.estimates
-    return (
-        sum((read(above) - read(below)) ** 2 / 4 for below, above in estimates.neighbours(part))
-        if estimates
-        else 0
-    )
-
-
-def _limits(estimate: Array, variance: Array, factor: Any) -> tuple[Array, Array, Array, Array]:
-    se = np.sqrt(np.maximum(variance, 0))
-    return estimate, se, estimate - factor * se, estimate + factor * se

@@ -152,7 +152,12 @@ def _diagnoses(parts: Sequence[Part], description: Description) -> Iterator[str]
             f"the fit nearly interpolates{some(through)}. If the data are noisy, the errors may be "
             'correlated: try lam="auto" or noise="ar1".'
         )
-    if description.criterion in ("auto", "reml") and count == 1 and first.lams[0] == np.inf:
+    if (
+        description.criterion in ("auto", "reml")
+        and count == 1
+        and first.lams[0] == np.inf
+        and len(first.case.misfits)
+    ):
         other = choose(Panel(first.case), "gcv")
         if (
             not first.constrained

@@ -1,6 +1,8 @@
 """Standard errors and confidence limits, as functions of the solvers' contract."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from statistics import NormalDist
 from typing import Any
@@ -29,6 +31,21 @@ class Band:
     t: Any = None
     nu: int = 0
     simultaneous: bool = False
+
+    @classmethod
+    def about(
+        cls,
+        estimate: Array,
+        variance: Array,
+        factor: Any,
+        errors: "Errors",
+        shaped: Callable[[Array], Any],
+    ) -> "Band":
+        se = np.sqrt(np.maximum(variance, 0))
+        lower, upper = estimate - factor * se, estimate + factor * se
+        return cls(
+            shaped(estimate), shaped(se), shaped(lower), shaped(upper), errors.level, errors.kind
+        )
 
     def __repr__(self) -> str:
         title = f"{self.level:.4g} {'simultaneous ' * self.simultaneous}{self.kind} limits"
@@ -87,8 +104,11 @@ class Uncertainty:
 
     problem: Problem
     lam: float
-    smoother: Smoother
     errors: Errors
+
+    @cached_property
+    def smoother(self) -> Smoother:
+        return self.problem.at(self.lam)
 
     def _check(self, nu: int) -> None:
         if self.errors.kind == "posterior" and nu >= self.problem.smoothness and self.lam < np.inf:

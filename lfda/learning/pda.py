@@ -170,7 +170,7 @@ class _Regression:
             probe = Probe(self.t[node], nu, loads[nu, owner, node], owner, coefficients.size)
             errors = Errors("sampling", 0.95, None)
             total += (
-                Uncertainty(part.case.problem, lam, part.smoother(lam), errors).covariance(probe)
+                Uncertainty(part.case.problem, lam, errors).covariance(probe)
                 * part.sigma[curve] ** 2
             )
         return total

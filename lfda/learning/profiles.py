@@ -17,7 +17,8 @@ from lfda.smoothing.run import settled
 @dataclass(frozen=True)
 class Profile:
     """`criterion` is −2 ln likelihood above its minimum, with all else at its best for each of
-    `values`. The 95% `interval` is where it stays below `threshold`."""
+    `values`; but if the best λ is infinite, it stays so. The 95% `interval` is where the criterion
+    is below `threshold`."""
 
     name: str
     values: Array

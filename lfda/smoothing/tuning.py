@@ -20,6 +20,8 @@ _CORRELATIONS = np.arange(-2, 4.6, 0.5)
 
 def choose_lams(request: Request, cases: Sequence[Case]) -> list[Choice]:
     """For each case, its curves' λ."""
+    if isinstance(request.lam, np.ndarray):
+        return [_given(request.lam[case.group.curves]) for case in cases]
     if request.description.pooled:
         shared = _choose(request, Pool.of(cases))
         return [Choice(*(np.repeat(part, case.y.shape[1]) for part in shared)) for case in cases]
@@ -30,13 +32,17 @@ def _choose(request: Request, panel: Panel) -> Choice:
     if request.lam is None and request.df is None:
         return choose(panel, request.description.criterion)
     lam = fixed_lam(request) if request.df is None else lam_for_df(panel, request.df)
-    return Choice(
-        np.full(panel.count, lam), np.full(panel.count, np.nan), np.zeros(panel.count, bool)
-    )
+    return _given(np.full(panel.count, lam))
+
+
+def _given(lams: Array) -> Choice:
+    return Choice(lams, np.full(len(lams), np.nan), np.zeros(len(lams), bool))
 
 
 def fixed_lam(request: Request) -> float | None:
-    """Given λ of several terms are all in the model's ratios."""
+    """The one λ of all curves, if it is given. Those of several terms are all in the ratios."""
+    if isinstance(request.lam, np.ndarray):
+        return None
     return 1.0 if isinstance(request.lam, tuple) else request.lam
 
 

@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from lfda.errors import DataError
-from lfda.operators.numeric import NumericOperator
 from lfda.quadrature import repeated, subdivide, within
 from lfda.samples import Array, Indices, fold
 from lfda.solvers import sweeps
@@ -246,7 +245,7 @@ class ExactSolution:
             else chain.mesh.nodes
         )
         breaks = within(nodes, start, end)
-        operators: list[NumericOperator] = [dynamics.operator for dynamics in chain.dynamics]
+        operators = [dynamics.operator for dynamics in chain.dynamics]
         highest = max(operator.order for operator in operators)
         if (
             all(operator.is_power for operator in operators)

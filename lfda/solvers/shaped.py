@@ -88,8 +88,7 @@ def _bernstein(degree: int) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class ShapedSmoother(BasisSmoother):
-    """The smoother with the binding constraints held fixed. Variances stay the unconstrained
-    ones: holding the constraints would claim certainty wherever the curve is flat."""
+    """The residuals and leverage of a fit whose binding constraints are held fixed."""
 
     blocked: Array
     """Directions that the constraints remove, with unit posterior covariance."""
