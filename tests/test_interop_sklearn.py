@@ -54,7 +54,7 @@ def test_the_transformer_keeps_what_it_learned():
 
 
 def test_the_transformer_fills_gaps_and_keeps_labels():
-    frame = pd.DataFrame(CURVES, columns=[f"hour {j}" for j in range(60)])
+    frame = pd.DataFrame(CURVES.copy(), columns=[f"hour {j}" for j in range(60)])
     frame.iloc[0, 20:23] = np.nan
     result = CurveSmoother(t=T).set_output(transform="pandas").fit_transform(frame)
     assert list(result.columns) == list(frame.columns)

@@ -155,7 +155,7 @@ def test_a_check_shows_where_the_model_fails():
 
 
 def test_a_model_that_holds_shows_no_rounding_errors():
-    y = np.sin(T) + 0.1 * (-1) ** np.arange(60)
+    y = np.sin(T) + np.random.default_rng(1).normal(0, 0.1, 60)
     ax = drawn(lfda.check_model(T, y, "D^2 + 1", 0, simulations=99))
     assert not ax.lines[0].get_ydata().any()
     assert "not rejected" in ax.get_title()

@@ -1,9 +1,9 @@
 """Two statistics of departure from the null space, for the data and for simulations of the model.
 
 Under the model neither depends on σ or on the null-space coefficients, so simulating them from pure
-noise gives an exact p-value. One is the restricted likelihood ratio for λ = ∞ (Crainiceanu and
-Ruppert, 2004). It is blind to fast departures, which it takes for noise; so the other is the share
-of the residuals in their strongest frequency (Fisher, 1929).
+noise gives an exact p-value. One is the restricted likelihood ratio for λ = ∞. It is blind to
+fast departures, which it takes for noise; so the other is Fisher's g, the share of the residuals in
+their strongest frequency.
 """
 
 from collections.abc import Iterator, Sequence
