@@ -91,12 +91,16 @@ class Race:
             def theirs(t: np.ndarray = t, y: np.ndarray = y, lam: float = lam) -> np.ndarray:
                 return csaps.csaps(t, y, t, smooth=1 / (1 + lam))
 
-            # The exact residuals are orthogonal to every line.
-            fits = lfda.smooth(t, y, lam=lam).fitted, theirs()
-            drift = ", ".join(f"{abs(np.mean(t * (y - fitted))):.0e}" for fitted in fits)
+            # The exact fit does not depend on the direction of time.
+            back = -t[::-1], y[::-1]
+            errors = (
+                lfda.smooth(t, y, lam=lam).fitted - lfda.smooth(*back, lam=lam).fitted[::-1],
+                theirs() - theirs(*back)[::-1],
+            )
+            drift = ", ".join(f"{np.abs(error).max():.0e}" for error in errors)
             job = f"D², λ given, n = {n:.0e}".replace("e+0", "e") + _grid(even)
             ours = _timed(t, y, lam=lam)[0]
-            yield _row(job, ours, "csaps", seconds(theirs), 4, f"mean of t·residual {drift}")
+            yield _row(job, ours, "csaps", seconds(theirs), 4, f"change when t is reversed {drift}")
 
     def penalty(self) -> Row:
         def ours() -> np.ndarray:

@@ -64,9 +64,10 @@ def penalty_matrix(
         return symbolic_matrix(operator, basis)
     if basis.size > _MAX_DENSE_SIZE and not sparse:
         raise DataError(f"a dense R may have at most {_MAX_DENSE_SIZE} rows; pass sparse=True")
-    R = scipy.sparse.csr_array(_numeric_matrix(operator, basis, method, points))
-    R = (R + R.T) / 2
-    return R.tocsr() if sparse else R.toarray()
+    R = _numeric_matrix(operator, basis, method, points)
+    if sparse or scipy.sparse.issparse(R):
+        R = scipy.sparse.csr_array(R) if sparse else R.toarray()
+    return (R + R.T) / 2
 
 
 def _fixed_part(operator: Operator) -> Operator:
@@ -111,7 +112,8 @@ def _numeric_matrix(operator: Operator, basis: Basis, method: str, points: Any) 
     rows = penalty_rows(numbers, basis, (*rule[:2], np.abs(rule[2])))
     if rows.nnz > rows.shape[0] * rows.shape[1] / 4:
         rows = rows.toarray()
-    return rows.T @ (scipy.sparse.diags_array(np.sign(rule[2])) @ rows)
+    signs = np.sign(rule[2])
+    return rows.T @ (rows if signs.min() >= 0 else scipy.sparse.diags_array(signs) @ rows)
 
 
 @time_limit("the penalty matrix", 30)

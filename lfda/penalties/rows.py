@@ -1,5 +1,7 @@
 """One assembler for every basis and rule: rows E with E'E = R."""
 
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -30,17 +32,18 @@ def gauss_rule(operator: NumericOperator, basis: Basis, degree: int | None = Non
 
 def penalty_rows(operator: NumericOperator, basis: Basis, rule: Rule) -> Any:
     """√weight·Lφ_j at each node, as a sparse matrix."""
-    return sum(_terms(operator, basis, rule), scipy.sparse.csr_array((len(rule[0]), basis.size)))
+    terms = _terms(operator, basis, rule)
+    return reduce(add, terms) if terms else scipy.sparse.csr_array((len(rule[0]), basis.size))
 
 
 def _terms(operator: NumericOperator, basis: Basis, rule: Rule) -> list[Any]:
     starts, offsets, weights = rule
     beta = operator(starts + offsets) * np.sqrt(weights)[:, None]
-    return [
-        scipy.sparse.diags_array(column) @ basis.design(starts, nu, offsets)
-        for nu, column in enumerate(beta.T)
-        if column.any()
-    ]
+    terms = []
+    for nu in np.flatnonzero(beta.any(axis=0)).tolist():
+        terms.append(basis.design(starts, nu, offsets))
+        terms[-1].data *= np.repeat(beta[:, nu], np.diff(terms[-1].indptr))
+    return terms
 
 
 def null_coefficients(operator: NumericOperator, basis: Basis) -> Array:

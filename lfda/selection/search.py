@@ -49,6 +49,7 @@ class Pool(Panel):
         self.apply, self.count = apply, 1
         low, high, sizes, counts = zip(*apply(_extent), strict=True)
         self.reach, self.n, self.curves = (min(low), max(high)), max(sizes), sum(counts)
+        self._all_count = self.curves == 1  # else a curve in the null space may have to be left out
 
     @classmethod
     def of(cls, cases: Sequence[Case]) -> "Pool":
@@ -63,11 +64,14 @@ class Pool(Panel):
             )  # type: ignore[call-arg]
 
         summed = Sheet(*(np.sum(parts, axis=0) for parts in zip(*self.apply(total), strict=True)))
+        self._all_count = bool(summed.misfit == self.curves)
         return summed._replace(df=summed.df / self.curves)
 
     def window(self, name: str, centre: float, half: float, curves: Indices) -> Array:
+        all_count = self._all_count
+
         def total(case: Case) -> Array:
-            counted = case.misfits if self.curves > 1 else curves
+            counted = np.arange(case.y.shape[1]) if all_count else case.misfits
             return (
                 fine(case, name, centre, half, counted).sum(axis=0) if len(counted) else 0 * WINDOW
             )
