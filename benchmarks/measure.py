@@ -32,7 +32,7 @@ def rms(errors: np.ndarray) -> float:
 def duration(value: float) -> str:
     if np.isnan(value):
         return "fails"
-    return f"{value:.3g} s" if value >= 1 else f"{1e3 * value:.3g} ms"
+    return f"{value:.3g} s" if value >= 0.9995 else f"{1e3 * value:.3g} ms"
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
