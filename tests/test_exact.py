@@ -19,7 +19,7 @@ from oracle import (
 )
 
 import lfda
-from lfda import D, smooth
+from lfda import D, DataError, smooth
 
 CASES = reference_fits()
 FITS = [
@@ -341,3 +341,8 @@ def test_a_fit_is_not_continued_across_a_singular_point():
     fit = smooth(*sample(span=(1, 2)), "D^2 + 1/t*D", lam=1)
     with pytest.raises(lfda.SingularOperatorError):
         fit(-1)
+
+
+def test_an_order_too_high_to_be_accurate_is_refused():
+    with pytest.raises(DataError, match="at most 16"):
+        smooth(*sample(30), 17)

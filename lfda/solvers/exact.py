@@ -18,6 +18,8 @@ from lfda.solvers.exact_smoother import ExactSmoother
 from lfda.solvers.noise import Noise
 from lfda.solvers.scales import distinct_times, log_lam_range, periodic_nullity
 
+MAX_ORDER = 16
+"""Beyond this, derivatives make so ill-conditioned a state that fits keep under seven digits."""
 MAX_STATE = 20
 
 _BLOCK = 4_000_000
@@ -38,8 +40,11 @@ class ExactProblem:
         self.t, self.noise, self.terms, self.period = t, noise, terms, period
         self.unpenalized, self.workers, self.n = unpenalized, workers, len(t)
         orders = [term.operator.order for term in terms]
-        if sum(orders) > MAX_STATE:
-            raise DataError(f"the order of L, or of all terms together, may be at most {MAX_STATE}")
+        if max(orders) > MAX_ORDER or sum(orders) > MAX_STATE:
+            raise DataError(
+                f"the order of L may be at most {MAX_ORDER}, "
+                f"and that of all terms together {MAX_STATE}"
+            )
         self.smoothness: float = min(orders)
         if period:
             self.nullity = periodic_nullity(terms[0].operator, t[0], period)
