@@ -91,6 +91,11 @@ class Basis(ABC):
         return self.periodic and bool(np.isclose(self.domain[1] - self.domain[0], period, 1e-12, 0))
 
 
+def check_is_basis(basis: Any) -> None:
+    if not isinstance(basis, Basis):
+        raise DataError(f"basis must be a basis such as BSplineBasis(...), not {basis!r:.60}")
+
+
 def exact_ends(domain: Any) -> tuple[sp.Expr, sp.Expr]:
     """A domain's ends in sympy. They may be numbers, text such as "2*pi", or dates."""
     if isinstance(domain, str) or np.shape(domain) != (2,):

@@ -21,6 +21,7 @@ from lfda.smoothing.request import Request, prepare
 from lfda.smoothing.run import run, settled
 from lfda.smoothing.tuning import tune
 from lfda.smoothing.unpenalized import FreeColumns
+from lfda.solvers.contract import null_fit
 
 
 @dataclass(frozen=True)
@@ -147,21 +148,20 @@ def _linearised(
 ) -> list[tuple[Model, Group]]:
     """Each curve's model, with the fit's slope in each parameter as an unpenalized covariate."""
 
-    def null_fit(point: Array, group: Group) -> Array:
+    def fitted_at(point: Array, group: Group) -> Array:
         case = estimate.surface.model(point).case(group)
-        return case.evidence.solve(np.full(case.y.shape[1], np.inf)).fitted + (group.y - case.y)
+        return null_fit(case.problem, case.y).fitted + (group.y - case.y)
 
     tested = []
     for group in groups:
         shifts = 1e-3 * np.diag(estimate.steps)[: len(estimate.values)]
         slopes = np.array(
             [
-                null_fit(estimate.point + s, group) - null_fit(estimate.point - s, group)
+                fitted_at(estimate.point + s, group) - fitted_at(estimate.point - s, group)
                 for s in shifts
             ]
         )
-        for j in range(len(group.curves)):
-            one = group.only(np.array([j]))
+        for j, one in enumerate(group.singly()):
             rows = one.first_rows
             own = (
                 model.free.at_rows(rows, model.times[rows])

@@ -18,8 +18,6 @@ from lfda.selection.descent import curvature, refine
 from lfda.smoothing.model import Model
 from lfda.smoothing.tuning import Knobs
 
-_CHI_SQUARE_95 = 3.841458820694124
-
 
 @dataclass(frozen=True)
 class Surface:
@@ -94,7 +92,7 @@ class Estimate:
         cls, surface: Surface, point: Array, value: float, steps: Array, **known: Any
     ) -> "Estimate":
         """Where the data lie in the null space, λ stays infinite for the limits. Left free, it
-        would excuse wrong values, and 95% limits would cover 98% to 99% of the time."""
+        would excuse wrong values, and 95% limits would cover up to 99% of the time."""
         if surface.lam is None and deviance(surface.model(point), surface.groups).lam == math.inf:
             surface = replace(surface, lam=math.inf)
         return cls(surface, point, value, steps, **known)

@@ -11,11 +11,12 @@ import sympy as sp
 from lfda.errors import OperatorError
 from lfda.operators import algebra
 from lfda.operators.expressions import rename, t
-from lfda.operators.numeric import Functions, NumericOperator
+from lfda.operators.numeric import Functions, NumericOperator, root_sizes
 from lfda.samples import Array, Group
 from lfda.smoothing.model import Model
 from lfda.smoothing.request import Request
 from lfda.smoothing.run import forced
+from lfda.solvers.contract import null_fit
 
 _MAX_STEPS = 10_000
 
@@ -119,9 +120,7 @@ class SymbolicFamily:
         rows = []
         for group in groups:
             columns = np.append(responses(group.t, 0), group.y.mean(axis=1, keepdims=True), axis=1)
-            null = (
-                model.problem(group).given(columns).solve(np.full(columns.shape[1], np.inf)).fitted
-            )
+            null = null_fit(model.problem(group), columns).fitted
             rows.append(
                 (columns - null) * np.sqrt(group.point_weights * len(group.curves))[:, None]
             )
@@ -230,5 +229,4 @@ class SymbolicFamily:
 
 def _cost(beta: Array, domain: tuple[float, float]) -> float:
     """About how many steps an operator with these sampled coefficients takes."""
-    rates = np.abs(beta[:, :-1] / beta[:, -1:]) ** (1 / np.arange(beta.shape[1] - 1, 0, -1))
-    return float(2 * rates.max(axis=1).mean() * (domain[1] - domain[0]))
+    return float(2 * root_sizes(beta).mean() * (domain[1] - domain[0]))

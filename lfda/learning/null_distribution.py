@@ -19,6 +19,7 @@ from lfda.smoothing.model import Model
 from lfda.smoothing.request import Request
 from lfda.smoothing.run import checked_case
 from lfda.smoothing.tuning import Knobs
+from lfda.solvers.contract import null_fit
 
 _CELLS = 2_000_000
 
@@ -71,7 +72,7 @@ def _draws(
 
 def _strongest_shares(case: Case) -> Array:
     t, n = case.group.t, len(case.y)
-    null = case.evidence.solve(np.full(case.y.shape[1], np.inf)).fitted
+    null = null_fit(case.problem, case.y).fitted
     residuals = case.problem.noise.whiten(case.y - null)
     residuals /= np.linalg.norm(residuals, axis=0)
     # Short series can afford the finer bins that uneven times need.

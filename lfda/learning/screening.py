@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -57,22 +56,20 @@ class Finder:
             for trend in counted(range(4), "Proposing", progress)
             for p in self.proposer.search(trend)
         ]
-        best: dict[tuple[int, tuple[Atom, ...]], Proposal] = {}
+        best: dict[Structure, Proposal] = {}
         for proposal in sorted(
             (p for p in met if p.structure.atoms and p.residuals), key=lambda p: p.score
         ):
-            best.setdefault(
-                (proposal.structure.trend, tuple(sorted(proposal.structure.atoms))), proposal
-            )
+            best.setdefault(proposal.structure.kind, proposal)
         simplest = [p for p in best.values() if len(p.structure.atoms) == 1]
         chosen = {id(p): p for p in [*list(best.values())[:_SCREENED], *simplest]}.values()
         scored = [self._scored(p.structure, p.values) for p in chosen] + list(
             self._cycles_on_a_free_trend()
         )
-        found: dict[Any, Found] = {}
+        found: dict[Structure, Found] = {}
         for one in sorted((one for one in scored if one), key=lambda one: one.score):
             if len(found) < _SHOWN and self._explains(one):
-                found.setdefault((one.structure.trend, tuple(sorted(one.structure.atoms))), one)
+                found.setdefault(one.structure.kind, one)
         return list(found.values())
 
     def _cycles_on_a_free_trend(self) -> Iterator[Found | None]:
@@ -155,8 +152,7 @@ class Finder:
         density = self.request.groups[0].point_weights.sum() / self.proposer.sampling.span
         edges = np.append(0, np.sort(found.point[np.flatnonzero(found.structure.is_frequency)]))
         between = np.linspace(edges[:-1], edges[1:], 20, endpoint=False)
-        beta = found.structure.numeric(found.point)(np.zeros(()))
-        damping = found.lam * np.abs(np.polyval(beta[::-1], 1j * between)) ** 2 / density
+        damping = found.lam * found.structure.numeric(found.point).power(between) / density
         frequencies, power = self.spectrum
         around = (power[np.abs(frequencies - w) < 0.4 * w] for w in edges[1:])
         sharp = [

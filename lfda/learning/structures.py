@@ -47,6 +47,11 @@ class Structure:
         return self.trend + sum(atom.order for atom in self.atoms)
 
     @property
+    def kind(self) -> "Structure":
+        """The same for structures that differ only in the order of their atoms."""
+        return replace(self, atoms=tuple(sorted(self.atoms)))
+
+    @property
     def names(self) -> list[str]:
         kinds = [
             kind for atom in self.atoms for kind in "w" * bool(atom.harmonics) + "a" * atom.damped

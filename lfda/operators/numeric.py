@@ -91,6 +91,12 @@ def _breaks(expressions: tuple[sp.Expr, ...]) -> Array:
     return np.unique([at for expression in expressions for at in breakpoints(expression)])
 
 
+def root_sizes(beta: Array) -> Array:
+    """The largest characteristic root's size for each row of coefficients, within a factor of 2."""
+    ratios = np.abs(beta[..., :-1] / beta[..., -1:])
+    return np.asarray((ratios ** (1 / np.arange(ratios.shape[-1], 0, -1))).max(axis=-1))
+
+
 class Weight(Protocol):
     """A positive v(t) in the penalty ∫v(Lx)², which is that of the operator √v·L."""
 
@@ -160,10 +166,11 @@ class NumericOperator:
         )
 
     def rates(self, times: Array) -> Array:
-        """The size of the largest characteristic root at each time, to within a factor of 2."""
-        beta = self(times)
-        ratios = np.abs(beta[..., :-1] / beta[..., -1:])
-        return np.asarray((ratios ** (1 / np.arange(self.order, 0, -1))).max(axis=-1))
+        return root_sizes(self(times))
+
+    def power(self, omega: Array) -> Array:
+        """|L(iω)|², for constant coefficients."""
+        return np.asarray(np.abs(np.polyval(self(np.zeros(()))[::-1], 1j * omega)) ** 2)
 
     def flow(self, origin: float, times: Array) -> Array:
         """For each time, the matrix that takes the state at `origin` there along Lx = 0."""

@@ -212,8 +212,7 @@ class Operator:
             raise OperatorError("the gain needs numbers, or arrays of matching shapes") from None
         if not ((lams >= 0) & (densities > 0)).all():
             raise OperatorError("the gain needs lam >= 0 and density > 0")
-        beta = self.numeric()(np.zeros(()))
-        size = np.abs(np.polyval(beta[::-1], 1j * omega)) ** 2
+        size = self.numeric().power(omega)
         return np.asarray(1 / (1 + np.where(size > 0, lams, 0) * size / densities))[()]
 
     def numeric(self, domain: Domain | None = None) -> NumericOperator:

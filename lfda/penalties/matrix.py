@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 import sympy as sp
 
-from lfda.bases.basis import Basis
+from lfda.bases.basis import Basis, check_is_basis
 from lfda.bases.fourier import FourierBasis
 from lfda.bases.symbolic import SymbolicBasis
 from lfda.errors import DataError
@@ -50,8 +50,7 @@ def penalty_matrix(
         Return a sympy matrix, with rationals and free parameters kept.
     """
     operator = as_operator(L)
-    if not isinstance(basis, Basis):
-        raise DataError(f"basis must be a basis such as BSplineBasis(...), not {basis!r:.60}")
+    check_is_basis(basis)
     if method not in _METHODS:
         raise DataError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
     if points is not None and method not in GRID_RULES:

@@ -43,11 +43,20 @@ class Group:
     @cached_property
     def point_weights(self) -> Array:
         """The inverse of each error's own variance."""
-        return self.w if self.w.ndim == 1 else 1 / np.diag(np.linalg.inv(self.w))
+        return self.w if self.w.ndim == 1 else 1 / np.diag(self.covariance)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """The inverse of a full `w`."""
+        inverse = np.linalg.inv(self.w)
+        return np.asarray((inverse + inverse.T) / 2)
 
     def only(self, curves: Indices) -> "Group":
         rows = self.rows if self.rows.ndim == 1 else self.rows[:, curves]
         return replace(self, rows=rows, curves=self.curves[curves], y=self.y[:, curves])
+
+    def singly(self) -> list["Group"]:
+        return [self.only(np.array([j])) for j in range(len(self.curves))]
 
     def at_rows(self, kept: Indices) -> "Group":
         return Group(
@@ -212,7 +221,7 @@ class Samples:
         """In a long table, what is given by row can differ between curves at the same times."""
         if self.owner is None:
             return groups
-        return [group.only(np.array([j])) for group in groups for j in range(len(group.curves))]
+        return [one for group in groups for one in group.singly()]
 
 
 def _alike(keys: list[bytes]) -> list[Indices]:

@@ -15,7 +15,7 @@ from lfda.selection.criteria import Case, Fold
 from lfda.smoothing.folds import Splits
 from lfda.smoothing.unpenalized import FreeColumns, independent_columns
 from lfda.solvers.chain import Term
-from lfda.solvers.contract import Problem, Unpenalized
+from lfda.solvers.contract import Problem, Unpenalized, null_fit
 from lfda.solvers.correlated import CorrelatedProblem
 from lfda.solvers.exact import ExactProblem
 from lfda.solvers.in_basis import BasisProblem
@@ -73,9 +73,7 @@ class Model:
         rows = group.first_rows
         columns = self.free.at_rows(rows, self.times[rows])
         plain = self._solver(group, Noise(np.ones(len(rows))), None)
-        kept = independent_columns(
-            columns, plain.given(columns).solve(np.full(columns.shape[1], np.inf)).fitted
-        )
+        kept = independent_columns(columns, null_fit(plain, columns).fitted)
         return Unpenalized(
             columns[:, kept], partial(self.free.evaluate, kept), self.free.breaks
         ) if kept.any() else None, kept
@@ -83,8 +81,7 @@ class Model:
     def noise(self, group: Group) -> tuple[Noise, Array | None]:
         """The noise that a solver takes itself, and the full covariance if there is more."""
         if group.w.ndim == 2:
-            covariance = np.linalg.inv(group.w)
-            return Noise(1 / np.diag(covariance)), (covariance + covariance.T) / 2
+            return Noise(group.point_weights), group.covariance
         if self.correlation is None:
             return Noise(group.w), None
         times = self.times[group.first_rows]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from lfda.bases.basis import Basis
+from lfda.bases.basis import check_is_basis
 from lfda.bases.symbolic import SymbolicBasis
 from lfda.errors import DataError, OperatorError
 from lfda.operators.expressions import Domain, parameters_of
@@ -125,8 +125,7 @@ def _number(lam: Any) -> float:
 
 
 def basis_domain(basis: Any, operator: Operator, period: float | None) -> Domain:
-    if not isinstance(basis, Basis):
-        raise DataError(f"basis must be a basis such as BSplineBasis(...), not {basis!r:.60}")
+    check_is_basis(basis)
     basis.check_order(operator.order)
     if isinstance(basis, SymbolicBasis) and not operator.parameters:
         for function in basis.functions:

@@ -15,6 +15,7 @@ from lfda.operators.numeric import Functions
 from lfda.operators.operator import Operator
 from lfda.samples import Array, Group
 from lfda.smoothing.model import Model
+from lfda.solvers.contract import null_fit
 
 
 @lru_cache(maxsize=64)
@@ -57,9 +58,7 @@ def transfers(
         _, kept = model.unpenalized(group)
         if not kept.all():
             columns = model.free.functions(group.t, 0)
-            solution = (
-                model.problem(group).given(columns[:, ~kept]).solve(np.full((~kept).sum(), np.inf))
-            )
+            solution = null_fit(model.problem(group), columns[:, ~kept])
             weights = np.eye(len(kept))[:, ~kept]
             weights[kept] = -solution.coefficients[len(solution.coefficients) - kept.sum() :]
             real = np.linalg.norm(columns @ weights, axis=0) > 1e-8 * np.linalg.norm(

@@ -44,12 +44,12 @@ def settled(request: Request, learn: Learner | None = None) -> Request:
             "with free parameters, give forcing as text or sympy, not as a Python function"
         )
     if forcing is not None and not isinstance(forcing, str) and not learn:
-        probes = np.union1d(request.model.times, np.linspace(*request.domain, 4099))
-        u = (
-            Functions((forcing,))
-            if isinstance(forcing, sp.Expr)
-            else PlainFunction(forcing).with_steps(probes)
-        )
+        u: Forcing
+        if isinstance(forcing, sp.Expr):
+            u = Functions((forcing,))
+        else:
+            probes = np.union1d(request.model.times, np.linspace(*request.domain, 4099))
+            u = PlainFunction(forcing).with_steps(probes)
         request = replace(request, model=forced(request, request.model, u))
     if isinstance(description.forcing, str):
         request = replace(request, model=replace(request.model, offset=mean_curve(request, trial)))
@@ -72,11 +72,7 @@ def fit_parts(request: Request, learn: Learner | None = None) -> list[Part]:
     if description.pooled:
         batches = [request.groups]
     elif tuned:
-        batches = [
-            [group.only(np.array([j]))]
-            for group in request.groups
-            for j in range(len(group.curves))
-        ]
+        batches = [[one] for group in request.groups for one in group.singly()]
     else:
         batches = [[group] for group in request.groups]
     return [

@@ -18,7 +18,7 @@ from lfda.quadrature import subdivide, within
 from lfda.samples import Array, Indices
 from lfda.selection.criteria import Case
 from lfda.smoothing.model import Model
-from lfda.solvers.contract import Solution, Unpenalized
+from lfda.solvers.contract import Solution, Unpenalized, null_fit
 from lfda.solvers.exact import ExactProblem
 from lfda.solvers.in_basis import BasisProblem, BasisSolution, pivots
 from lfda.solvers.shaped import SHAPES, Constraint, Hull
@@ -76,17 +76,15 @@ def _stand_in(part: Part, model: Model, domain: tuple[float, float], nu: int) ->
     order = max(2 * operator.order, nu + 2)
     breaks = _breaks(exact.t, domain, part.df.max(), order)
     basis = BSplineBasis(breaks=breaks, order=order, periodic=bool(model.period))
-    if operator.is_power:
+    plain = (
+        None if operator.is_power else ExactProblem(exact.t, exact.noise, exact.terms, model.period)
+    )
+    if plain is None or plain.nullity == 0:
         return BasisProblem(exact.t, exact.noise, operator, basis, model.period, exact.unpenalized)
     # Splines lack the null space, so it takes the place of as many of their coefficients.
-    plain = ExactProblem(exact.t, exact.noise, exact.terms, model.period)
-    noise = np.random.default_rng(0).standard_normal((exact.n, plain.nullity))
-    null = plain.given(noise).solve(np.full(plain.nullity, np.inf)) if plain.nullity else None
-    centres = np.convolve(basis.knots[1:-1], np.ones(order - 1) / (order - 1), "valid")[
-        : basis.size
-    ]
-    if null is None:
-        return BasisProblem(exact.t, exact.noise, operator, basis, model.period, exact.unpenalized)
+    null = null_fit(plain, np.random.default_rng(0).standard_normal((exact.n, plain.nullity)))
+    means = np.convolve(basis.knots[1:-1], np.ones(order - 1) / (order - 1), "valid")
+    centres = means[: basis.size]
     own = exact.unpenalized
     columns = np.append(null.fitted, own.columns, axis=1) if own else null.fitted
     joined = Unpenalized(columns, partial(_joined, null, own), own.breaks if own else np.linspace)

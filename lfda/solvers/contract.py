@@ -153,6 +153,11 @@ def log_lams(problem: Problem, lams: Array, margin: float = 0) -> Array:
     return np.minimum(np.maximum(logs, lowest + margin), highest - margin)
 
 
+def null_fit(problem: Problem, y: Array) -> Solution:
+    """Least squares in the null space: the fit of every column at λ = ∞."""
+    return problem.given(y).solve(np.full(y.shape[1], np.inf))
+
+
 def residuals_of(noise: Noise | FullNoise, smoother: Smoother, y: Array) -> Residuals:
     weights, slack = smoother.residual_weights(y), smoother.slack()
     values = noise.unweigh(weights)
