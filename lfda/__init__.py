@@ -13,14 +13,12 @@ if TYPE_CHECKING:
     from lfda.bases.fourier import FourierBasis
     from lfda.bases.legendre import PolynomialBasis
     from lfda.bases.symbolic import SymbolicBasis
-    from lfda.fit.result import Fit
-    from lfda.inference.functionals import Functional, at, integral
-    from lfda.inference.limits import Band
     from lfda.learning.checking import ModelCheck, check_model
     from lfda.learning.discovery import discover
     from lfda.learning.pda import PDA, pda
     from lfda.learning.profiles import Profile, profile
     from lfda.learning.ranking import Ranking, compare
+    from lfda.model.terms import Term
     from lfda.operators.expressions import t
     from lfda.operators.named import (
         damped_oscillation,
@@ -36,9 +34,12 @@ if TYPE_CHECKING:
     from lfda.penalties.matrix import penalty_matrix
     from lfda.penalties.single import penalty
     from lfda.plots import plot
+    from lfda.results.fit import Fit
+    from lfda.results.functionals import Functional, at, integral
+    from lfda.results.scanning import Scan, scan
+    from lfda.results.uncertainty import Band
     from lfda.simulation.jolicoeur import jolicoeur
     from lfda.simulation.study import Study, study
-    from lfda.smoothing.scanning import Scan, scan
 
 __version__ = "0.1.0"
 
@@ -50,14 +51,15 @@ _HOMES = {
     "bases.fourier": "FourierBasis",
     "bases.legendre": "PolynomialBasis",
     "bases.symbolic": "SymbolicBasis",
-    "fit.result": "Fit",
-    "inference.functionals": "Functional at integral",
-    "inference.limits": "Band",
+    "results.fit": "Fit",
+    "results.functionals": "Functional at integral",
+    "results.uncertainty": "Band",
     "learning.checking": "ModelCheck check_model",
     "learning.discovery": "discover",
     "learning.pda": "PDA pda",
     "learning.profiles": "Profile profile",
     "learning.ranking": "Ranking compare",
+    "model.terms": "Term",
     "operators.expressions": "t",
     "operators.named": "damped_oscillation exponential_approach gompertz harmonic logistic "
     "polynomial power_law trend_and_cycle",
@@ -67,7 +69,7 @@ _HOMES = {
     "plots": "plot",
     "simulation.jolicoeur": "jolicoeur",
     "simulation.study": "Study study",
-    "smoothing.scanning": "Scan scan",
+    "results.scanning": "Scan scan",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 _MODULES = ("datasets", "interop")

@@ -1,16 +1,14 @@
 """The one entry point."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from lfda.bases.basis import Basis
-from lfda.chunked import is_chunked, smooth_chunks
-from lfda.fit.result import Fit
-from lfda.learning.parameters import check_bounds, learn
+from lfda.chunked import ChunkedFit
+from lfda.estimation.across_curves import settled
+from lfda.model.request import check_bounds, prepare
 from lfda.operators.operator import D
-from lfda.smoothing.request import prepare
-from lfda.smoothing.run import run
+from lfda.results.fit import Fit
 
 
 def smooth(
@@ -48,10 +46,11 @@ def smooth(
         Dask gives a lazy `ChunkedFit`.
     L
         An operator, its text, an ODE, or a whole number m for D^m. Free parameters are estimated.
-        A dict of named operators fits their sum, each term with its own λ.
+        A dict of named operators fits their sum, each term with its own λ. A `Term` in place of
+        an operator has a period, forcing, shape or adaptive weight of its own.
     lam
         "auto", "gcv", "reml", "cv", or a number from 0 to inf: one in all, one for each curve,
-        or a dict with one for each term.
+        or a dict with either for each term.
         "auto" is REML, unless GCV finds a fit whose score is over four times lower.
     df
         Choose λ to give this many degrees of freedom instead.
@@ -96,10 +95,8 @@ def smooth(
     (21.0, 2.0)
     """
     options = {name: value for name, value in locals().items() if name not in ("t", "y", "L")}
-    if is_chunked(t if y is None else y):
-        return smooth_chunks(smooth, t, y, L, options)  # type: ignore[return-value]
-    del options["bounds"]
-    request = prepare(t, y, L, **options)
-    if bounds is not None:
-        check_bounds(bounds, [request])
-    return run(request, partial(learn, bounds=bounds) if request.parameters else None)
+    request = prepare(t, y, L, lazy=True, **options)
+    check_bounds(bounds, request.model.family.names)
+    with request.labels.naming_curves():
+        request = settled(request)
+    return ChunkedFit.of(request) if request.labels.samples.lazy else Fit.of(request).completed()

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from lfda.data.values import Array
 from lfda.errors import DataError, OperatorError
-from lfda.samples import Array
 
 MAX_PIECES = 2_000_000
 

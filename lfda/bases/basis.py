@@ -10,10 +10,10 @@ import scipy
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from lfda.errors import DataError
+from lfda.data.values import Array, as_derivative_order, as_times, fold, is_dated
+from lfda.errors import DataError, Option
 from lfda.operators.expressions import Domain, as_domain, exact
 from lfda.operators.parsing import as_function
-from lfda.samples import Array, as_derivative_order, as_times, fold, is_dated
 
 MAX_DENSE_SIZE = 2000
 
@@ -93,7 +93,9 @@ class Basis(ABC):
 
 def check_is_basis(basis: Any) -> None:
     if not isinstance(basis, Basis):
-        raise DataError(f"basis must be a basis such as BSplineBasis(...), not {basis!r:.60}")
+        raise DataError(
+            Option("basis"), f" must be a basis such as BSplineBasis(...), not {basis!r:.60}"
+        )
 
 
 def exact_ends(domain: Any) -> tuple[sp.Expr, sp.Expr]:

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from lfda.bases.basis import Basis, Piece, checked_size
 from lfda.bases.legendre import PolynomialBasis
-from lfda.errors import DataError, OperatorError
+from lfda.data.values import Array, as_times
+from lfda.errors import DataError, OperatorError, Option
 from lfda.operators.expressions import exact
 from lfda.operators.expressions import t as variable
-from lfda.samples import Array, as_times
 
 _MAX_SIZE = 2_000_000
 _MAX_ORDER = 40
@@ -73,7 +73,9 @@ class BSplineBasis(Basis):
         if self.order < least:
             raise OperatorError(
                 f"B-splines of order {self.order} are too rough for an operator of order {order}: "
-                f"use order {least} or more (order={least + 1} is usual)"
+                f"use order {least} or more (",
+                Option(f"order={least + 1}"),
+                " is usual)",
             )
 
     def _values(self, t: Array, nu: int, offset: Array | float) -> Any:

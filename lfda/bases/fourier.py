@@ -7,10 +7,10 @@ import numpy as np
 import sympy as sp
 
 from lfda.bases.basis import MAX_DENSE_SIZE, Basis, Piece, checked_size
+from lfda.data.values import Array
 from lfda.errors import DataError
 from lfda.operators.expressions import t as variable
 from lfda.operators.parsing import as_period
-from lfda.samples import Array
 
 
 class FourierBasis(Basis):

@@ -8,8 +8,8 @@ import sympy as sp
 from numpy.polynomial import legendre
 
 from lfda.bases.basis import Basis, Piece, checked_size
+from lfda.data.values import Array
 from lfda.operators.expressions import t as variable
-from lfda.samples import Array
 
 _MAX_SIZE = 300
 

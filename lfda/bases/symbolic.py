@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lfda.bases.basis import Basis, Piece, checked_size
+from lfda.data.values import Array
 from lfda.errors import OperatorError
 from lfda.operators.dependence import require_independent
 from lfda.operators.expressions import parameters_of
@@ -16,7 +17,6 @@ from lfda.operators.parsing import as_functions
 from lfda.operators.printing import function_text
 from lfda.operators.singularities import function_troubles
 from lfda.quadrature import resolve
-from lfda.samples import Array
 
 _MAX_SIZE = 64
 

@@ -6,7 +6,7 @@ from inspect import cleandoc
 from typing import Any
 
 from lfda import __version__
-from lfda.cli import options
+from lfda.cli import flags
 from lfda.cli.parser import Parser, operator_or_order, whole_number
 
 AddCommand = Callable[[str, str, str, str], Parser]
@@ -64,23 +64,23 @@ def _smooth(add_command: AddCommand) -> None:
         lfda smooth visits.csv --group patient --time date --value weight -o -
         """,
     )
-    options.add_file(parser)
-    options.add_operator(parser)
-    options.add_lam(parser)
-    model = options.add_model(parser)
-    options.add_noise(model, ("ar1", "by_time"))
+    flags.add_file(parser)
+    flags.add_operator(parser)
+    flags.add_lam(parser)
+    model = flags.add_model(parser)
+    flags.add_noise(model, ("ar1", "by_time"))
     model.add_argument(
-        "--shape", metavar="SHAPE", choices=options.SHAPES, help=", ".join(options.SHAPES)
+        "--shape", metavar="SHAPE", choices=flags.SHAPES, help=", ".join(flags.SHAPES)
     )
-    options.add_basis(parser, "basis (default: none, the exact fit)", None)
-    options.add_fitted_table(parser)
-    options.add_reporting(parser)
+    flags.add_basis(parser, "basis (default: none, the exact fit)", None)
+    flags.add_fitted_table(parser)
+    flags.add_reporting(parser)
 
 
 def _derive(add_command: AddCommand) -> None:
     parser = add_command(
         "derive FUNCTION ...",
-        "symbolic:derive",
+        "operator_commands:derive",
         "derive the operator that annihilates some functions, and verify it",
         """
         lfda derive 1 "sin(2*pi*t/365)" "cos(2*pi*t/365)"
@@ -89,13 +89,13 @@ def _derive(add_command: AddCommand) -> None:
         """,
     )
     parser.add_argument("targets", metavar="FUNCTION", nargs="+", help="a function of t")
-    options.add_symbolic_reporting(parser)
+    flags.add_symbolic_reporting(parser)
 
 
 def _inspect(add_command: AddCommand) -> None:
     parser = add_command(
         "inspect OPERATOR",
-        "symbolic:inspect",
+        "operator_commands:inspect",
         "show an operator's factors, null space and singular points",
         """
         lfda inspect "D^4 + 0.65^2*D^2"
@@ -103,7 +103,7 @@ def _inspect(add_command: AddCommand) -> None:
         """,
     )
     _add_operator_argument(parser)
-    options.add_symbolic_reporting(parser)
+    flags.add_symbolic_reporting(parser)
 
 
 def _penalty(add_command: AddCommand) -> None:
@@ -118,7 +118,7 @@ def _penalty(add_command: AddCommand) -> None:
         """,
     )
     _add_operator_argument(parser)
-    basis = options.add_basis(parser, "basis (default: bspline, from 0 to 1)", "bspline")
+    basis = flags.add_basis(parser, "basis (default: bspline, from 0 to 1)", "bspline")
     basis.add_argument("--period", metavar="P", help="of a Fourier basis, or periodic B-splines")
     add = parser.add_argument
     methods = ("auto", "exact", "gauss", "simpson", "trapezoid")
@@ -131,44 +131,44 @@ def _penalty(add_command: AddCommand) -> None:
 def _compare(add_command: AddCommand) -> None:
     parser = add_command(
         "compare FILE OPERATOR ...",
-        "learning:compare",
+        "learning_commands:compare",
         "rank operators for the data, best first",
         'lfda compare melanoma.csv D^2 D^4 "D^4 + w^2*D^2"',
     )
-    options.add_file(parser)
+    flags.add_file(parser)
     parser.add_argument(
         "operators", metavar="OPERATOR", nargs="+", type=operator_or_order, help="a candidate"
     )
-    options.add_noise(options.add_model(parser))
-    options.add_reporting(parser)
+    flags.add_noise(flags.add_model(parser))
+    flags.add_reporting(parser)
 
 
 def _discover(add_command: AddCommand) -> None:
     parser = add_command(
         "discover FILE",
-        "learning:discover",
+        "learning_commands:discover",
         "propose operators for the data, and rank them",
         "lfda discover melanoma.csv\nlfda discover co2.csv --noise ar1 --json",
     )
-    options.add_file(parser)
-    options.add_noise(parser.add_argument_group("model"))
-    options.add_reporting(parser)
+    flags.add_file(parser)
+    flags.add_noise(parser.add_argument_group("model"))
+    flags.add_reporting(parser)
 
 
 def _check(add_command: AddCommand) -> None:
     parser = add_command(
         "check FILE OPERATOR",
-        "learning:check",
+        "learning_commands:check",
         "test whether the data lie in an operator's null space",
         'lfda check melanoma.csv D^2\nlfda check melanoma.csv "D^4 + w^2*D^2" --seed 1',
     )
-    options.add_file(parser)
+    flags.add_file(parser)
     _add_operator_argument(parser)
-    options.add_noise(options.add_model(parser), ("ar1", "by_time"))
+    flags.add_noise(flags.add_model(parser), ("ar1", "by_time"))
     add = parser.add_argument_group("simulation").add_argument
     add("--seed", metavar="N", type=whole_number, help="makes the p-value repeatable")
     add("--simulations", metavar="N", type=whole_number, default=1999, help="(default: 1999)")
-    options.add_reporting(parser)
+    flags.add_reporting(parser)
 
 
 def _add_operator_argument(parser: Parser) -> None:

@@ -14,7 +14,7 @@ from lfda.cli.writing import Cells
 from lfda.errors import DataError
 
 if TYPE_CHECKING:
-    from lfda.fit.result import Fit
+    from lfda.results.fit import Fit
 
 _MAX_EVALUATIONS = 50_000_000
 

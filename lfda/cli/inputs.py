@@ -1,6 +1,5 @@
 """A file and its flags, as arguments for the library."""
 
-import re
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,12 +54,9 @@ def naming_curves(table: Table) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        message = re.sub(
-            r"(?:^|(?<=: ))curve (\d+)(?=:)",
-            lambda found: f"column {table.names[int(found[1])]!r}",
-            str(error),
-        )
-        raise DataError(message) from error
+        if "curve" in error.places and table.groups is None:
+            error.places["curve"] = f"column {table.names[error.curves[0]]!r}"
+        raise
 
 
 def describe_time(table: Table) -> str:

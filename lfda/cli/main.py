@@ -11,7 +11,7 @@ from lfda.cli.commands import build_parser
 from lfda.cli.console import spell_what_cannot_be_encoded, tell
 from lfda.cli.parser import UsageError
 from lfda.cli.wording import in_flags
-from lfda.errors import DataError, OperatorError
+from lfda.errors import LfdaError
 
 _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
@@ -37,8 +37,8 @@ def _reporting_failure(arguments: Sequence[str]) -> int:
     except UsageError as error:
         tell(f"lfda: {error}")
         return _MISUSED
-    except (DataError, OperatorError) as error:
-        return _fail(in_flags(str(error)))
+    except LfdaError as error:
+        return _fail(error.prefix + in_flags(error.parts))
     except KeyboardInterrupt:
         return _fail("interrupted", _INTERRUPTED)
     except BrokenPipeError:  # the reader has all that it wants, as with `| head`

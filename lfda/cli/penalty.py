@@ -10,7 +10,7 @@ import scipy
 
 import lfda
 from lfda.cli import quantities
-from lfda.cli.bases import chosen_basis
+from lfda.cli.chosen_basis import chosen_basis
 from lfda.cli.console import as_json, tell
 from lfda.cli.parser import UsageError
 from lfda.cli.writing import check_destination, write_bytes

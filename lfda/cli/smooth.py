@@ -10,7 +10,7 @@ import numpy as np
 
 import lfda
 from lfda.cli import plotting
-from lfda.cli.bases import chosen_basis
+from lfda.cli.chosen_basis import chosen_basis
 from lfda.cli.console import as_json, progress_shown, tabulated
 from lfda.cli.fitted import FittedTable, asks_for_table, band_settings
 from lfda.cli.inputs import curve_names, describe_time, library_arguments, load, naming_curves
@@ -19,7 +19,7 @@ from lfda.cli.quantities import constant
 from lfda.cli.reading import Table
 from lfda.cli.wording import in_flags
 from lfda.cli.writing import check_destination, write_table
-from lfda.samples import as_times
+from lfda.data.values import as_times
 
 _MAX_LISTED_CURVES = 40
 
@@ -80,12 +80,11 @@ def _results(fit: "lfda.Fit", table: Table) -> dict[str, Any]:
     results: dict[str, Any] = {"time": table.time_name, "curves": curve_names(table)}
     results |= {name: getattr(fit, name) for name in (*statistics, *model)}
     results["covariates"] = _effects(fit, table)
-    notes = in_flags(fit.summary()).split("\nNote: ")[1:]
-    return results | {"notes": [*table.notes, *(" ".join(note.split()) for note in notes)]}
+    return results | {"notes": [*table.notes, *map(in_flags, fit.report().notes)]}
 
 
 def _summary(fit: "lfda.Fit", table: Table) -> str:
-    summary, names = in_flags(fit.summary()), curve_names(table)
+    summary, names = fit.report().text(in_flags), curve_names(table)
     label = re.match(r".*?: +", summary)
     heading = "Time: ".ljust(label.end() if label else 0) + describe_time(table)
     if len(names) == 1 and table.covariates is None:

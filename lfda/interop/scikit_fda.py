@@ -8,12 +8,12 @@ from lfda.bases.basis import Basis
 from lfda.bases.bspline import BSplineBasis
 from lfda.bases.fourier import FourierBasis
 from lfda.bases.symbolic import SymbolicBasis
+from lfda.data.values import Array, as_times
 from lfda.errors import DataError
-from lfda.fit.result import Fit
 from lfda.interop.splines import adds_functions, to_bspline
 from lfda.operators.expressions import t as variable
 from lfda.penalties.matrix import penalty_matrix
-from lfda.samples import Array, as_times
+from lfda.results.fit import Fit
 
 try:
     from skfda import FDataBasis, FDataGrid

@@ -9,10 +9,10 @@ import numpy as np
 
 from lfda.api import smooth
 from lfda.bases.basis import Basis
+from lfda.data.values import Array, as_times
 from lfda.errors import DataError
-from lfda.fit.result import Fit
 from lfda.operators.operator import as_operator
-from lfda.samples import Array, as_times
+from lfda.results.fit import Fit
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin

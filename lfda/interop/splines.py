@@ -8,10 +8,11 @@ import numpy as np
 from scipy.interpolate import BSpline, PPoly, make_interp_spline
 
 from lfda.bases.bspline import BSplineBasis
+from lfda.data.values import Array
 from lfda.errors import DataError
-from lfda.fit.result import Fit
+from lfda.model.unpenalized import FreeFunctions
 from lfda.operators.expressions import t as variable
-from lfda.samples import Array
+from lfda.results.fit import Fit
 
 _MAX_DEGREE = 39
 _MAX_COEFFICIENTS = 200_000_000
@@ -86,9 +87,8 @@ def to_bspline(fit: Fit) -> BSpline:
 
 def adds_functions(fit: Fit) -> bool:
     """Do the curves hold unpenalized functions? Covariates are no part of a curve."""
-    return any(
-        settings.kept is not None and settings.kept.any() and settings.covariates is None
-        for settings in (part.settings for part in fit.parts)
+    return isinstance(fit.model.unpenalized, FreeFunctions) and bool(
+        np.any(fit.unpenalized_coefficients)
     )
 
 
@@ -127,9 +127,11 @@ def _obstacle(fit: Fit) -> str | None:
     for L in _operators(fit):
         if any(beta != 0 for beta in L.coefficients[:-1]) or L.coefficients[-1].has(variable):
             return f"{L:.4} is not a power of D; {remedy}"
-    if any(part.settings.weight for part in fit.parts):
+    if not fit.period and any(term.period for term in fit.model.terms):
+        return f"only some of its terms repeat; {remedy}"
+    if any(part.settings.adaptive.size for part in fit.parts):
         return f"its penalty is adaptive; {remedy}"
-    if any(part.settings.offset for part in fit.parts):
+    if any(term.forcing is not None for term in fit.model.terms):
         return f"it has forcing; {remedy}"
     return None
 
@@ -141,7 +143,7 @@ def _exact_pieces(fit: Fit) -> _Pieces:
     end = end if end > start else start + 1
     breaks = np.unique(np.concatenate([part.pieces(start, end)[0] for part in fit.parts]))
     degree, continuous = 2 * max(orders) - 1, 2 * min(orders) - 2
-    if any(part.constrained for part in fit.parts):  # a bound on D²x costs two derivatives
+    if any(part.constrain for part in fit.parts):  # a bound on D²x costs two derivatives
         continuous = max(continuous - 2, 0)
     inner = np.repeat(breaks[1:-1], degree - continuous)
     outer_degree = None if fit.period else max(orders) - 1

@@ -1,7 +1,7 @@
 """Do the data lie in the operator's null space?"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral
@@ -9,18 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from lfda.errors import DataError
-from lfda.fit.result import Fit
-from lfda.learning.estimates import Estimate
+from lfda.data.observations import Observations
+from lfda.data.values import Array, as_generator
+from lfda.errors import DataError, Option
+from lfda.estimation.across_curves import settled
+from lfda.estimation.estimates import Estimate
+from lfda.estimation.objective import Objective
+from lfda.estimation.settings_search import grids, search
 from lfda.learning.null_distribution import simulated_test
-from lfda.learning.parameters import Bounds, check_bounds, learn
 from lfda.learning.ranking import fit_with
-from lfda.samples import Array, Group, as_generator
-from lfda.smoothing.model import Model
-from lfda.smoothing.request import Request, prepare
-from lfda.smoothing.run import run, settled
-from lfda.smoothing.tuning import tune
-from lfda.smoothing.unpenalized import FreeColumns
+from lfda.model.assembly import Model
+from lfda.model.cases import Case, cases
+from lfda.model.request import Bounds, Request, check_bounds, prepare
+from lfda.model.settings import Settings
+from lfda.model.unpenalized import Covariates
+from lfda.results.fit import Fit
 from lfda.solvers.contract import null_fit
 
 
@@ -51,7 +54,7 @@ class ModelCheck:
     @cached_property
     def fit(self) -> Fit:
         """The fit with λ free."""
-        return self._fit()
+        return self._fit().completed()
 
     def summary(self) -> str:
         """The verdict in words."""
@@ -90,32 +93,35 @@ def check_model(
     such as `w`, `noise`, `period`, `unpenalized` and `forcing`.
     """
     for name in {"lam", "df", "folds", "shape", "adaptive"} & options.keys():
-        raise DataError(f"check_model cannot take {name}=; it tests λ = ∞ against all other λ")
+        raise DataError(
+            "check_model cannot take ", Option(f"{name}="), "; it tests λ = ∞ against all other λ"
+        )
     if not (isinstance(simulations, Integral) and 19 <= simulations <= 10**6):
         raise DataError(
-            f"simulations must be a whole number from 19 to 1000000, not {simulations!r}"
+            Option("simulations"),
+            f" must be a whole number from 19 to 1000000, not {simulations!r}",
         )
-    request = prepare(t, y, L, **options | {"pooled": True})
-    if len(request.model.terms) > 1 or isinstance(request.description.forcing, str):
+    request = prepare(t, y, L, bounds=bounds, **options | {"pooled": True})
+    term, *others = request.model.terms
+    if others or term.toward_mean or term.shape or term.adaptive:
         raise DataError(
-            'check_model tests one operator: multiply the terms, and leave out forcing="mean"'
+            "check_model tests one plain operator: multiply the terms, and leave out ",
+            Option('forcing="mean"'),
         )
-    check_bounds(bounds, [request])
-    null = settled(replace(request, lam=math.inf), learn if request.parameters else None)
-    estimate, refit = None, partial(run, request)
-    if request.parameters:
-        model, estimate = learn(null, null.groups, bounds)
-        refit = partial(fit_with, request, estimate)
-    else:
-        model = tune(null, null.model, null.groups)
-    tested = (
-        _linearised(model, null.groups, estimate)
-        if estimate
-        else [(model, group) for group in null.groups]
-    )
-    statistic, pvalue = simulated_test(null, tested, simulations, as_generator(rng))
-    (operator,) = request.description.operators.values()
-    forcing = request.description.forcing
+    check_bounds(bounds, request.model.family.names)
+    with request.labels.naming_curves():
+        null = settled(request.changed(settings=request.settings.with_lam(math.inf)))
+        model, (settings, estimate) = (
+            null.model,
+            search(null.model, null.batches, null.settings, bounds),
+        )
+        tested = [
+            case for group in null.groups for case in _tested(model, settings, group, estimate)
+        ]
+    correlations = [grid.values for grid in grids(Objective(model, null.batches, null.settings))]
+    draws = simulations, as_generator(rng), request.progress
+    statistic, pvalue = simulated_test(tested, correlations, *draws)
+    operator, forcing = term.operator, term.forcing
     named = (
         f"the null space of {operator:.6}"
         if forcing is None
@@ -128,7 +134,7 @@ def check_model(
         simulations,
         estimate.values if estimate else {},
         _caveats(request),
-        refit,
+        partial(_refit, request, estimate),
     )
 
 
@@ -136,39 +142,36 @@ def _caveats(request: Request) -> tuple[str, ...]:
     noise = {
         "ar1": "the errors were simulated with their estimated correlation",
         "by_time": "it treats the weights by time as known",
-    }.get(request.description.noise or "")
+    }.get(request.model.noise or "")
     estimated = (
-        "it allows for the estimated parameters to first order" if request.parameters else None
+        "it allows for the estimated parameters to first order"
+        if request.settings.parameters.size
+        else None
     )
     return tuple(filter(None, (estimated, noise)))
 
 
-def _linearised(
-    model: Model, groups: Sequence[Group], estimate: Estimate
-) -> list[tuple[Model, Group]]:
-    """Each curve's model, with the fit's slope in each parameter as an unpenalized covariate."""
+def _refit(request: Request, estimate: Estimate | None) -> Fit:
+    return fit_with(settled(request), estimate)
 
-    def fitted_at(point: Array, group: Group) -> Array:
-        case = estimate.surface.model(point).case(group)
+
+def _tested(
+    model: Model, settings: Settings, group: Observations, estimate: Estimate | None
+) -> list[Case]:
+    """With parameters, the fit's slope in each becomes an unpenalized covariate of each curve."""
+    if estimate is None:
+        return cases(model, settings, group, check=True)
+
+    def fitted_at(point: Array) -> Array:
+        (case,) = cases(model, estimate.objective.settings.filled(point), group)
         return null_fit(case.problem, case.y).fitted + (group.y - case.y)
 
-    tested = []
-    for group in groups:
-        shifts = 1e-3 * np.diag(estimate.steps)[: len(estimate.values)]
-        slopes = np.array(
-            [
-                fitted_at(estimate.point + s, group) - fitted_at(estimate.point - s, group)
-                for s in shifts
-            ]
-        )
-        for j, one in enumerate(group.singly()):
-            rows = one.first_rows
-            own = (
-                model.free.at_rows(rows, model.times[rows])
-                if model.free
-                else np.zeros((len(rows), 0))
-            )
-            columns = np.zeros((len(model.times), own.shape[1] + len(slopes)))
-            columns[rows] = np.append(own, slopes[:, :, j].T, axis=1)
-            tested.append((replace(model, free=FreeColumns(None, columns)), one))
-    return tested
+    shifts = 1e-3 * np.diag(estimate.steps)[: len(estimate.values)]
+    slopes = [fitted_at(estimate.point + s) - fitted_at(estimate.point - s) for s in shifts]
+    columns = np.stack(slopes, axis=1)
+    if model.unpenalized:
+        own = model.unpenalized.at_data(group).repeat(len(group.curves), axis=2)
+        columns = np.append(own, columns, axis=1)
+    linear = replace(model, unpenalized=Covariates(columns.shape[1]))
+    curves = replace(group, by_row={"covariates": columns}).singly()
+    return [case for one in curves for case in cases(linear, settings, one, check=True)]

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from lfda.errors import DataError
-from lfda.fit.result import Fit
+from lfda.estimation.starts.structures import Structure
 from lfda.learning.ranking import Candidate, Ranking, compare
 from lfda.learning.screening import Finder
-from lfda.learning.structures import Structure
+from lfda.model.request import Request, prepare
 from lfda.progress import counted
-from lfda.smoothing.request import Request, prepare
-from lfda.smoothing.run import run
+from lfda.results.fit import Fit
 
 _OPTIONS = ("w", "noise", "lam", "axis", "group", "workers", "pooled")
 _REFINED = 3
@@ -54,7 +53,7 @@ def _plain_rows(ranking: Ranking, request: Request) -> tuple[list[Candidate], fl
     if np.mean(first.df) < 3:
         return list(ranking), first.score - 7
     rows = [row for row in ranking if row is not first]
-    if request.description.criterion == "auto" and not request.description.noise:
+    if request.settings.criterion == "auto" and not request.model.noise:
         rows = [
             replace(row, _fit=partial(_cubic, row, request))
             if row.description.endswith("(D^2)")
@@ -66,5 +65,5 @@ def _plain_rows(ranking: Ranking, request: Request) -> tuple[list[Candidate], fl
 
 def _cubic(row: Candidate, request: Request) -> Fit:
     """REML supposes even smoothness, so on peaks and steps GCV does better, unless it runs away."""
-    fit = run(replace(request, description=replace(request.description, criterion="gcv")))
+    fit = Fit.of(request.changed(settings=replace(request.settings, criterion="gcv")))
     return fit if np.mean(fit.df) < np.mean(fit.n) / 2 else row.fit

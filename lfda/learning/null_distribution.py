@@ -7,49 +7,48 @@ their strongest frequency.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import scipy
 
+from lfda.data.values import Array
 from lfda.errors import DataError
+from lfda.estimation.lam_search import FAR
+from lfda.model.cases import Case
 from lfda.progress import counted
-from lfda.samples import Array, Group
-from lfda.selection.criteria import Case
-from lfda.smoothing.model import Model
-from lfda.smoothing.request import Request
-from lfda.smoothing.run import checked_case
-from lfda.smoothing.tuning import Knobs
 from lfda.solvers.contract import null_fit
 
 _CELLS = 2_000_000
 
 
 def simulated_test(
-    request: Request, tested: Sequence[tuple[Model, Group]], count: int, rng: np.random.Generator
+    cases: Sequence[Case],
+    correlations: Sequence[Array],
+    count: int,
+    rng: np.random.Generator,
+    progress: bool,
 ) -> tuple[float, float]:
     """The data's likelihood ratio, and the p-value of the two statistics together."""
-    cases = [checked_case(request, model, group) for model, group in tested]
-    if any(case.problem.n <= case.problem.nullity + 1 for case in cases):
+    if any(case.n() <= case.problem.nullity + 1 for case in cases):
         raise DataError("there are too few points beyond the null space's dimension to test it")
     if not any(len(case.misfits) for case in cases):
         return 0.0, 1.0
     # The data come first, and share one lattice of λ and of correlations with the simulations.
     reach = np.array([case.problem.reach for case in cases])
-    rhos = np.append(np.linspace(reach.min() - 2, reach.max() + 3, 23), 700)
-    knobs = Knobs.of(request, tested[0][0], request.groups)
-    settings = np.linspace(knobs.grids[0][0], 3, 21)[:, None] if knobs.grids else np.empty((1, 0))
-    reml, peaks = np.zeros((len(settings), count + 1, len(rhos))), np.zeros(count + 1)
-    for (model, group), case in zip(tested, cases, strict=True):
-        problems = [knobs.set(model, setting).problem(group) for setting in settings]
-        for rows, y in _draws(case, count, rng, request.progress):
+    rhos = np.append(np.linspace(reach.min() - 2, reach.max() + 3, 23), FAR)[None]
+    links = np.tanh(np.linspace(correlations[0][0], 3, 21)) if correlations else [np.empty(0)]
+    reml, peaks = np.zeros((len(links), count + 1, rhos.size)), np.zeros(count + 1)
+    for case in cases:
+        settings = (replace(case.settings, correlation=np.reshape(one, (-1, 1))) for one in links)
+        problems = [case.model.problem(case.observed, one) for one in settings]
+        for rows, y in _draws(case, count, rng, progress):
             shape = -1, len(case.misfits)
-            peaks[rows] += (
-                _strongest_shares(Case(case.problem, group, y)).reshape(shape).sum(axis=1)
-            )
+            peaks[rows] += _strongest_shares(replace(case, data=y)).reshape(shape).sum(axis=1)
             for table, problem in zip(reml, problems, strict=True):
-                drawn = Case(problem, group, y)
-                values = drawn.reml(*drawn.scores(rhos, np.arange(y.shape[1])))
-                table[rows] += values.reshape(*shape, len(rhos)).sum(axis=1)
+                drawn = replace(case, problem=problem, data=y)
+                values = drawn.reml(*drawn.scores(rhos, drawn.curves))
+                table[rows] += values.reshape(*shape, rhos.size).sum(axis=1)
     ratios = reml[:, :, -1].min(axis=0) - reml.min(axis=(0, 2))
     ranks = np.minimum(_rank_from_top(ratios), 2 * _rank_from_top(peaks) - 1)
     return float(ratios[0]), float(np.mean(ranks <= ranks[0]))
@@ -71,7 +70,7 @@ def _draws(
 
 
 def _strongest_shares(case: Case) -> Array:
-    t, n = case.group.t, len(case.y)
+    t, n = case.observed.t, len(case.y)
     null = null_fit(case.problem, case.y).fitted
     residuals = case.problem.noise.whiten(case.y - null)
     residuals /= np.linalg.norm(residuals, axis=0)

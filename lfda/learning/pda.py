@@ -11,15 +11,15 @@ import numpy as np
 import sympy as sp
 
 from lfda.bases.basis import Basis
+from lfda.data.values import Array, as_times
 from lfda.errors import DataError
-from lfda.fit.parts import Part
-from lfda.fit.result import Fit
-from lfda.inference.limits import Errors, Uncertainty
+from lfda.estimation.parts import Part
 from lfda.operators.expressions import exact
 from lfda.operators.expressions import t as variable
 from lfda.operators.operator import Operator
 from lfda.quadrature import gauss_on, within
-from lfda.samples import Array, as_times
+from lfda.results.fit import Fit
+from lfda.results.uncertainty import Errors, Uncertainty
 from lfda.solvers.contract import Probe
 
 _ENOUGH_CURVES = 5
@@ -95,7 +95,7 @@ class _Regression:
     """−D^m x on the lower derivatives times the basis, for one part's curves, at Gauss nodes."""
 
     def __init__(self, part: Part, order: int, basis: Basis | None, period: float | None) -> None:
-        times = part.case.group.t
+        times = part.observed.t
         start, end = times[0], times[0] + period if period else times[-1]
         if basis:
             start, end = max(start, basis.domain[0]), min(end, basis.domain[1])
@@ -140,11 +140,9 @@ class _Regression:
 
     def noise_covariance(self, coefficients: Array) -> Array:
         """Of the normal equations, to first order in the errors of the data."""
-        estimates = self.part.settings.estimates
-        pairs = estimates.neighbours(self.part) if estimates else []
         shifts = [
             np.subtract(*(self._for(part).scores(coefficients).sum(axis=1) for part in pair)) / 2
-            for pair in pairs
+            for pair in self.part.neighbours()
         ]
         return self._direct_covariance(coefficients) + sum(
             np.outer(shift, shift) for shift in shifts
@@ -157,7 +155,7 @@ class _Regression:
 
     def _direct_covariance(self, coefficients: Array) -> Array:
         (betas, images), part, m = self.images(coefficients), self.part, len(coefficients)
-        total = np.zeros((coefficients.size,) * 2)
+        total, problem = np.zeros((coefficients.size,) * 2), part.case().problem
         for curve, lam in enumerate(part.lams):
             loads = (
                 np.einsum("ng,jg->njg", betas, self.derivatives[:-1, :, curve])
@@ -169,10 +167,7 @@ class _Regression:
             nu, owner, node = np.nonzero(loads)
             probe = Probe(self.t[node], nu, loads[nu, owner, node], owner, coefficients.size)
             errors = Errors("sampling", 0.95, None)
-            total += (
-                Uncertainty(part.case.problem, lam, errors).covariance(probe)
-                * part.sigma[curve] ** 2
-            )
+            total += Uncertainty(problem, lam, errors).covariance(probe) * part.sigma[curve] ** 2
         return total
 
 
@@ -187,7 +182,8 @@ def pda(fit: Fit, order: int = 2, basis: Basis | None = None) -> PDA:
     if not (isinstance(order, Integral) and 1 <= order <= 12):
         raise DataError(f"order must be a whole number from 1 to 12, not {order!r}")
     parts = fit.parts
-    if order > (smoothness := parts[0].case.problem.smoothness):
+    if not fit.has_posterior(order - 1):
+        smoothness = min(term.operator.order for term in fit.model.terms)
         raise DataError(
             f"curves smoothed with an operator of order {smoothness} have no reliable derivative "
             f"{order}; smooth with order {order + 2}"

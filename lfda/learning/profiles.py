@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from lfda.errors import DataError
-from lfda.learning.parameters import Bounds, learn
-from lfda.learning.spectrum import Sampling
+from lfda.data.values import Array, as_numbers
+from lfda.errors import DataError, Option
+from lfda.estimation.across_curves import settled
+from lfda.estimation.settings_search import search
+from lfda.estimation.starts.spectrum import Sampling
+from lfda.model.request import Bounds, check_bounds, prepare
 from lfda.progress import counted
-from lfda.samples import Array, as_numbers
-from lfda.smoothing.request import prepare
-from lfda.smoothing.run import settled
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,15 @@ def profile(
     t: Any, y: Any, L: Any, name: Any, values: Any = None, *, bounds: Bounds = None, **options: Any
 ) -> Profile:
     """The profile likelihood of a parameter that all curves share. It takes `smooth`'s options."""
-    request = settled(prepare(t, y, L, **options), learn)
-    names = [symbol.name for symbol in request.parameters]
+    request = prepare(t, y, L, bounds=bounds, **options)
+    check_bounds(bounds, names := request.model.family.names)
     if str(name) not in names:
         raise DataError(
             f"{name} is not a free parameter; the model has {', '.join(names) or 'none'}"
         )
-    _, estimate = learn(request, request.groups, bounds)
+    request = settled(request)
+    _, estimate = search(request.model, request.batches, request.settings, bounds)
+    assert estimate
     axis, interval = names.index(str(name)), estimate.intervals[str(name)]
     best = estimate.point[axis]
     if values is None:
@@ -50,20 +52,18 @@ def profile(
         reach = np.where(
             np.isfinite(reach), reach, max(2 * abs(best), 1 / Sampling.of(request.groups).span)
         )
-        ends = np.clip(best + np.array([-1, 1]) * reach, *estimate.surface.bounds[axis])
+        ends = np.clip(best + np.array([-1, 1]) * reach, *estimate.bounds[axis])
         values = np.union1d(
             np.linspace(ends[0], ends[1], 82 if len(estimate.point) == 1 else 32)[1:-1], [best]
         )
     grid = np.array(as_numbers(values, "values"), ndmin=1)
     if grid.ndim != 1 or not np.isfinite(grid).all():
-        raise DataError("values must be a list of finite numbers")
+        raise DataError(Option("values"), " must be a list of finite numbers")
     criterion = np.empty(len(grid))
     starts = {False: estimate.point, True: estimate.point}
     for j in counted(np.argsort(np.abs(grid - best)).tolist(), "Profiling", request.progress):
         side = bool(grid[j] > best)
-        starts[side], criterion[j] = estimate.surface.profiled(
-            axis, grid[j], starts[side], estimate.steps
-        )
+        starts[side], criterion[j] = estimate.profiled(axis, grid[j], starts[side], estimate.steps)
     return Profile(
         str(name), grid, criterion - estimate.value, float(best), interval, estimate.threshold
     )

@@ -8,17 +8,15 @@ from typing import Any, overload
 
 import numpy as np
 
-from lfda.errors import DataError, OperatorError
-from lfda.fit.result import Fit
-from lfda.learning.estimates import Estimate
-from lfda.learning.likelihood import Charges, deviance
-from lfda.learning.parameters import Bounds, check_bounds, learn
+from lfda.errors import DataError, LfdaError, Option
+from lfda.estimation.across_curves import settled
+from lfda.estimation.estimates import Estimate
+from lfda.estimation.objective import Objective
+from lfda.estimation.settings_search import search
+from lfda.estimation.starts.charges import Charges
+from lfda.model.request import Bounds, Request, check_bounds, prepare
 from lfda.progress import counted
-from lfda.samples import Group
-from lfda.smoothing.model import Model
-from lfda.smoothing.request import Request, prepare
-from lfda.smoothing.run import checked_case, run, settled
-from lfda.smoothing.tuning import fixed_lam, tune
+from lfda.results.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -30,25 +28,29 @@ class Candidate:
     _fit: Callable[[], Fit]
 
     @cached_property
-    def fit(self) -> Fit:
+    def _found(self) -> Fit:
         return self._fit()
+
+    @property
+    def fit(self) -> Fit:
+        return self._found.completed()
 
     @property
     def operator(self) -> Any:
         """With its estimates put in."""
-        return self.fit.operator
+        return self._found.operator
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return self.fit.parameters
+        return self._found.parameters
 
     @property
     def df(self) -> Any:
-        return self.fit.df
+        return self._found.df
 
     @property
     def lam(self) -> Any:
-        return self.fit.lam
+        return self._found.lam
 
     def __repr__(self) -> str:
         return f"Candidate({self.description}, score={self.score:.2f})"
@@ -120,27 +122,10 @@ class Ranking(Sequence[Candidate]):
         return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
 
 
-def score(
-    model: Model,
-    groups: Sequence[Group],
-    lam: float | None,
-    parameters: int = 0,
-    frequencies: int = 0,
-) -> float:
-    found = deviance(model, groups, lam)
-    nullities = [case.problem.nullity for case in found.cases]
-    return found.value + Charges(groups)(nullities, parameters + len(model.terms) - 1, frequencies)
-
-
-def fit_with(request: Request, estimate: Estimate) -> Fit:
-    """The fit with parameters that were learned from all curves together."""
-    return run(request, partial(_known, estimate))
-
-
-def _known(
-    estimate: Estimate, _request: Request, _groups: Sequence[Group]
-) -> tuple[Model, Estimate]:
-    return estimate.surface.model(estimate.point), estimate
+def fit_with(request: Request, estimate: Estimate | None) -> Fit:
+    """The fit with any parameters that were learned from all the curves together."""
+    settings = request.settings.filled(estimate.point) if estimate else request.settings
+    return Fit.of(request.changed(settings=settings), estimate)
 
 
 def compare(
@@ -164,39 +149,43 @@ def compare(
         or not (candidates := candidates if isinstance(candidates, Mapping) else list(candidates))
     ):
         raise DataError("compare needs a list of candidate operators")
-    if options.get("noise") == "by_time" or options.get("adaptive") or options.get("shape"):
-        raise DataError(
-            'compare ranks plain penalties: leave out shape=, adaptive= and noise="by_time"'
-        )
     named = (
         list(candidates.items())
         if isinstance(candidates, Mapping)
         else [(None, L) for L in candidates]
     )
     options.setdefault("pooled", True)
-    requests = [(name, prepare(t, y, L, **options)) for name, L in named]
-    check_bounds(bounds, [request for _, request in requests])
+    requests = [(name, prepare(t, y, L, bounds=bounds, **options)) for name, L in named]
+    models = [request.model for _, request in requests]
+    if any(
+        m.noise == "by_time" or m.shapes or any(one.adaptive for one in m.terms) for m in models
+    ):
+        raise DataError(
+            "compare ranks plain penalties: leave out ",
+            *(Option("shape="), ", ", Option("adaptive="), " and ", Option('noise="by_time"')),
+        )
+    check_bounds(bounds, [name for model in models for name in model.family.names])
     rows = []
     for name, request in counted(requests, "Comparing", progress):
-        label = " & ".join(f"{term:.6}" for term in request.description.operators.values())
-        if request.description.forcing is not None:
-            label += f" = {request.description.forcing}"
+        label = " & ".join(
+            f"{term.operator:.6}" + f" = {term.forcing}" * (term.forcing is not None)
+            for term in request.model.terms
+        )
         try:
-            rows.append(_candidate(request, label if name is None else str(name), bounds or {}))
-        except (DataError, OperatorError) as error:
-            error.args = (f"candidate {label}: {error}",)
+            with request.labels.naming_curves():
+                rows.append(_candidate(settled(request), label if name is None else str(name)))
+        except LfdaError as error:
+            error.places["candidate"] = f"candidate {label}"
             raise
     return Ranking(rows)
 
 
-def _candidate(request: Request, label: str, bounds: Mapping[Any, Any]) -> Candidate:
-    groups, lam = request.groups, fixed_lam(request)
-    if not request.parameters:
-        model = tune(request, settled(request).model, groups)
-        for group in groups:
-            checked_case(request, model, group)
-        return Candidate(score(model, groups, lam), label, partial(run, request))
-    own = {name: ends for name, ends in bounds.items() if str(name) in map(str, request.parameters)}
-    model, estimate = learn(request, groups, own)
-    total = score(model, groups, lam, len(estimate.values), len(estimate.rivals))
-    return Candidate(total, label, partial(fit_with, request, estimate))
+def _candidate(request: Request, label: str) -> Candidate:
+    model, groups = request.model, request.groups
+    settings, estimate = search(model, request.batches, request.settings, request.bounds)
+    objective = Objective(model, request.batches, settings, contrasts=True)
+    deviance = objective.score(settings, built=objective.cases(settings, check=True)).value
+    nullities = [model.problem(group, settings, sketch=True).nullity for group in groups]
+    count = len(settings.parameters) + len(model.terms) - 1
+    charges = Charges(groups)(nullities, count, len(estimate.rivals) if estimate else 0)
+    return Candidate(deviance + charges, label, partial(fit_with, request, estimate))

@@ -7,29 +7,36 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from lfda.fit.result import Fit
-from lfda.learning.estimates import Estimate, Surface
-from lfda.learning.likelihood import deviance
-from lfda.learning.proposals import Proposal, Proposer
+from lfda.data.values import Array
+from lfda.estimation.criteria import exact_terms
+from lfda.estimation.descent import refine
+from lfda.estimation.estimates import Estimate
+from lfda.estimation.lam_search import choose
+from lfda.estimation.objective import Objective
+from lfda.estimation.panels import Pool
+from lfda.estimation.settings_search import grids, search
+from lfda.estimation.starts.proposals import Proposal, Proposer
+from lfda.estimation.starts.spectrum import prominent_frequencies
+from lfda.estimation.starts.structures import CYCLE, Atom, Structure
 from lfda.learning.ranking import Candidate, fit_with
-from lfda.learning.spectrum import prominent_frequencies
-from lfda.learning.structures import CYCLE, Atom, Structure, StructureFamily
+from lfda.model.assembly import Model
+from lfda.model.cases import Case
+from lfda.model.family import SymbolicFamily
+from lfda.model.request import Request
+from lfda.model.settings import Settings
+from lfda.model.terms import Term
 from lfda.progress import counted
-from lfda.samples import Array
-from lfda.selection.criteria import Case, exact_terms
-from lfda.selection.descent import descend
-from lfda.selection.search import Pool, choose
-from lfda.smoothing.request import Request
-from lfda.smoothing.tuning import Knobs, tune
+from lfda.results.fit import Fit
 
 _SCREENED, _SHOWN = 16, 5
 
 
 @dataclass(frozen=True)
 class Found:
-    surface: Surface
+    objective: Objective
     structure: Structure
     point: Array
+    bounds: Array
     score: float
     lam: float
     extra: float
@@ -39,10 +46,15 @@ class Finder:
     def __init__(self, request: Request, bar: float) -> None:
         self.request, self.bar = request, bar
         self.proposer = Proposer(request.groups)
-        self.knobs = Knobs.of(request, request.model, request.groups)
-        cubic = tune(request, request.model, request.groups)
-        cases = [cubic.case(group) for group in request.groups]
-        self.cubic_df, self.cubic_gcv = _prediction(cases, choose(Pool.of(cases), "gcv").lam[0], 0)
+        model, batches = request.model, request.batches
+        self.settings = request.settings.with_lam(np.nan)
+        cubic = Objective(model, batches, self.settings)
+        self.grids, (settings, _) = grids(cubic), search(model, batches, request.settings)
+        lam = choose(Pool(cubic.cases(settings)), "gcv").lam[0]
+        self.cubic_df, self.cubic_gcv = _prediction(self._cases(model, settings), lam, 0)
+
+    def _cases(self, model: Model, settings: Settings) -> list[Case]:
+        return [Case(model, settings, model.problem(one, settings)) for one in self.request.groups]
 
     @cached_property
     def spectrum(self) -> tuple[Array, Array]:
@@ -105,23 +117,24 @@ class Finder:
         groups, ranges = self.request.groups, self.proposer.bounds(structure)
         if structure.order > self.proposer.largest or not (ranges[:, 0] < ranges[:, 1]).all():
             return None
-        family = StructureFamily(structure, self.request.model)
-        surface = Surface.of(family, self.knobs, groups, None, ranges)
-        values, settings = np.clip(values, *ranges.T), self.knobs.start
-        if self.knobs.grids:
-            settings = descend(
-                lambda x: surface(np.append(values, x), True),
-                [grid[::3] for grid in self.knobs.grids],
-                settings,
+        model = replace(self.request.model, family=structure)
+        settings = replace(self.settings, parameters=np.full((len(values), 1), np.nan))
+        objective = Objective(model, self.request.batches, settings, contrasts=True)
+        point = np.clip(values, *ranges.T)
+        for grid in self.grids:  # the errors' correlation
+            ranges, trials = np.append(ranges, [grid.values[[0, -1]]], axis=0), grid.values[::3]
+            along = partial(_with_last, objective, point)
+            start = min(trials[:, None], key=along)
+            point = np.append(
+                point, refine(along, start, np.array([3 * grid.step]), ranges[-1:])[0]
             )
-        point = np.append(values, settings)
-        if not math.isfinite(surface(point, rough=True)):
+        found = objective.score_at(point)
+        if found.value == math.inf:
             return None
-        found = deviance(surface.model(point), groups)
         extra = self.proposer.charges(
             [structure.order] * len(groups), len(values), int(structure.is_frequency.sum())
         )
-        return Found(surface, structure, point, found.value + extra, found.lam, extra)
+        return Found(objective, structure, point, ranges, found.value + extra, found.lam, extra)
 
     def _explains(self, found: Found) -> bool:
         """An operator can beat D^m in likelihood merely as a description of an irregular curve.
@@ -134,11 +147,11 @@ class Finder:
             found.point, self.proposer.sampling.span
         ):
             return False
-        model = found.surface.model(found.point)
-        df, gcv = _prediction([model.case(g) for g in self.request.groups], found.lam, count)
+        cases = self._cases(found.objective.model, found.objective.settings.filled(found.point))
+        df, gcv = _prediction(cases, found.lam, count)
         growing = sum(a < 0 for _, _, a in structure.unpack(found.point))
         # GCV cannot be compared between different correlations.
-        if not self.knobs.linked and gcv - self.cubic_gcv > 10 - 3 * count - 3 * growing:
+        if not self.grids and gcv - self.cubic_gcv > 10 - 3 * count - 3 * growing:
             return False
         if df - structure.order < 0.5:
             return True
@@ -149,7 +162,7 @@ class Finder:
     def _cycles_stand_apart(self, found: Found) -> bool:
         """A cycle is a sharp line in the spectrum, or else the smoother blocks some frequencies
         below it. With neither, the operator is just a low-pass filter."""
-        density = self.request.groups[0].point_weights.sum() / self.proposer.sampling.span
+        density = self.request.groups[0].w.sum() / self.proposer.sampling.span
         edges = np.append(0, np.sort(found.point[np.flatnonzero(found.structure.is_frequency)]))
         between = np.linspace(edges[:-1], edges[1:], 20, endpoint=False)
         damping = found.lam * found.structure.numeric(found.point).power(between) / density
@@ -165,14 +178,16 @@ class Finder:
         structure, point, value = found.structure, found.point, found.score - found.extra
         steps = np.full(len(point), 0.5)
         steps[: len(structure.names)] = 0.5 / self.proposer.sampling.span
-        if refined and (found.lam < math.inf or self.knobs.grids):
-            point, value = found.surface.minimum(point, steps)
-        elif found.lam == math.inf and not self.knobs.grids:
+        if refined and (found.lam < math.inf or self.grids):
+            point, value = refine(
+                found.objective, point, steps, found.bounds, found.objective.values
+            )
+        elif found.lam == math.inf and not self.grids:
             polished = self.proposer.fitted(structure, point, 1e-8).values
             point, value = min(
-                (point, value), (polished, found.surface(polished)), key=lambda one: one[1]
+                (point, value), (polished, found.objective(polished)), key=lambda one: one[1]
             )
-        estimate = Estimate.at(found.surface, point, value, steps)
+        estimate = Estimate(found.objective, point, value, steps, found.bounds)
         return Candidate(
             value + found.extra,
             structure.in_words(point),
@@ -180,18 +195,32 @@ class Finder:
         )
 
 
+def _with_last(objective: Objective, point: Array, last: Array) -> float:
+    return objective(np.append(point, last), rough=True)
+
+
 def _prediction(cases: Sequence[Case], lam: float, parameters: int) -> tuple[float, float]:
     """The mean df, and Σ n ln GCV with the parameters counted among the df."""
     dfs, total, curves = [], 0.0, sum(case.y.shape[1] for case in cases)
     for case in cases:
-        (df,), sse, _ = exact_terms(case, np.array([max(lam, math.exp(case.problem.reach[0] - 4))]))
-        n = case.problem.n
+        (df,), sse, _ = exact_terms(
+            case, np.array([max(lam, math.exp(case.problem.reach.min() - 4))])
+        )
+        n = case.n()
         spare = max(n - df - parameters / curves, 1e-3)
-        total += n * np.log(np.maximum(sse[:, 0], case.rounding) / spare**2).sum()
+        total += n * np.log(np.maximum(sse[:, 0], case.observed.rounding) / spare**2).sum()
         dfs.append(df)
     return float(np.mean(dfs)), float(total)
 
 
 def _fit(request: Request, structure: Structure, estimate: Estimate) -> Fit:
-    description = replace(request.description, operators={"penalized": structure.operator()})
-    return fit_with(replace(request, description=description), estimate)
+    """With the operator in sympy, whose parameters are in alphabetical order."""
+    term, order = Term(structure.operator()), np.argsort(structure.names)
+    family = SymbolicFamily([term], request.model.extent, {})
+    model = replace(request.model, named={"penalized": term}, family=family)
+    order = np.append(order, np.arange(len(order), len(estimate.point)))
+    objective = replace(estimate.objective, model=model)
+    point, steps, bounds = estimate.point[order], estimate.steps[order], estimate.bounds[order]
+    settings = replace(request.settings, parameters=objective.settings.parameters)
+    reordered = Estimate(objective, point, estimate.value, steps, bounds)
+    return fit_with(request.changed(model=model, settings=settings), reordered)

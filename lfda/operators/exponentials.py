@@ -7,7 +7,7 @@ from functools import lru_cache, reduce
 
 import sympy as sp
 
-from lfda.errors import OperatorError
+from lfda.errors import InPython, OperatorError
 from lfda.operators import algebra
 from lfda.operators.algebra import Coefficients
 from lfda.operators.expressions import precise, t, vanishes
@@ -226,8 +226,8 @@ def _rates(factor: Coefficients) -> list[Rate]:
     if not parts:
         if positive:
             raise OperatorError(
-                "the characteristic roots have no closed form in the parameters; "
-                "give them values with L.subs(...)"
+                "the characteristic roots have no closed form in the parameters; give them values",
+                InPython(" with L.subs(...)"),
             )
         rational = polynomial.domain in (sp.ZZ, sp.QQ)
         if not rational and polynomial.degree() == 3:

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lfda.data.values import Array
 from lfda.operators.expressions import Domain
 from lfda.operators.numeric import NumericOperator
-from lfda.samples import Array
 
 
 def derivative_rows(operator: NumericOperator, times: Array, nu: int) -> Array:
@@ -53,10 +53,16 @@ def _product(left: list[Array], right: list[Array]) -> list[Array]:
     ]
 
 
-def free_rows(operator: NumericOperator, origin: float, times: Array, nu: int) -> Array:
-    """Rows that give D^nu x at each time from the state at `origin`, along Lx = 0."""
+def free_rows(operator: NumericOperator, origin: float | Array, times: Array, nu: int) -> Array:
+    """Rows that give D^nu x at each time from the state at its `origin`, along Lx = 0."""
     rows = derivative_rows(operator, times, nu)[:, : operator.order]
-    return np.asarray(np.einsum("gi,gij->gj", rows, operator.flow(origin, times)))
+    if operator.constant is not None:
+        flows = operator.flow(0, times - origin)
+    else:
+        origins, flows = origin + 0 * times, np.empty((*rows.shape, operator.order))
+        for start in np.unique(origins):
+            flows[origins == start] = operator.flow(start, times[origins == start])
+    return np.asarray(np.einsum("gi,gij->gj", rows, flows))
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
+from lfda.data.values import Array
 from lfda.operators import exponentials
 from lfda.operators.expressions import Domain, breakpoints, expand_if_small, lines_in, t
 from lfda.operators.limits import attempt
 from lfda.quadrature import within
-from lfda.samples import Array
 
 _UNREAL = (sp.I, sp.exp_polar, sp.nan, sp.oo, -sp.oo, sp.zoo)
 _SWITCHES = (sp.Piecewise, sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min)

@@ -10,9 +10,9 @@ import numpy as np
 import scipy
 import sympy as sp
 
+from lfda.data.values import Array
 from lfda.errors import OperatorError, SingularOperatorError
 from lfda.operators.expressions import Domain, breakpoints, derivative, precise, t
-from lfda.samples import Array
 
 _MAX_PRECISE_POINTS = 20_000
 

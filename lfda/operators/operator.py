@@ -12,7 +12,8 @@ import sympy as sp
 from numpy.typing import ArrayLike
 from sympy.core.function import AppliedUndef
 
-from lfda.errors import OperatorError, SingularOperatorError
+from lfda.data.values import Array
+from lfda.errors import InPython, OperatorError, Option, SingularOperatorError
 from lfda.operators import algebra, parsing, printing, responses, solving, targets
 from lfda.operators.algebra import Coefficients
 from lfda.operators.equations import split_equation
@@ -31,7 +32,6 @@ from lfda.operators.numeric import Functions, NumericOperator
 from lfda.operators.simplifying import tidy
 from lfda.operators.singularities import distinct_places, operator_troubles
 from lfda.operators.verification import Verification, verify
-from lfda.samples import Array
 
 _MAX_SINGULARITIES = 1000
 
@@ -61,7 +61,8 @@ class Operator:
         if forcing != 0:
             raise OperatorError(
                 f"the equation has the right-hand side {printing.function_text(forcing)}, which an "
-                "operator cannot hold; give the equation to smooth, or pass that side as forcing="
+                "operator cannot hold; give the equation to smooth, or pass that side as ",
+                Option("forcing="),
             )
         self.__dict__.update(operator.__dict__)
 
@@ -128,8 +129,8 @@ class Operator:
         basis = self._solutions()
         if basis is None:
             raise OperatorError(
-                f"no closed form was found for the null space of {self}; "
-                "L.fundamental(domain) gives it in numbers"
+                f"no closed form was found for the null space of {self}",
+                InPython("; L.fundamental(domain) gives it in numbers"),
             )
         return basis
 
@@ -226,7 +227,10 @@ class Operator:
     def _require_values(self) -> None:
         if self.parameters:
             name = self.parameters[0]
-            raise OperatorError(f"the parameter {name} needs a value: use L.subs({name}=...)")
+            raise OperatorError(
+                f"the parameter {name} needs a value: write a number in its place",
+                InPython(f", or use L.subs({name}=...)"),
+            )
 
     def __add__(self, other: Any) -> "Operator":
         return _make(algebra.add(self.coefficients, _operand(other).coefficients))

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import sympy as sp
 
+from lfda.data.values import as_duration
 from lfda.errors import OperatorError
 from lfda.operators import algebra, limits
 from lfda.operators.algebra import Coefficients
 from lfda.operators.equations import split_equation
 from lfda.operators.expressions import Domain, as_domain, decimal_digits, exact, precise, t
-from lfda.samples import as_duration
 
 _FUNCTIONS: dict[str, Any] = {
     name: getattr(sp, name)

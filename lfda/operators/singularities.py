@@ -11,11 +11,11 @@ import numpy as np
 import scipy
 import sympy as sp
 
+from lfda.data.values import Array
 from lfda.operators.algebra import Coefficients
 from lfda.operators.expressions import Domain, derivative, expand_if_small, lines_in, precise, t
 from lfda.operators.numeric import Functions
 from lfda.quadrature import within
-from lfda.samples import Array
 
 Trouble = tuple[float, str]
 

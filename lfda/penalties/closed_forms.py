@@ -10,13 +10,13 @@ from sympy.polys.rings import sring
 
 from lfda.bases.basis import Basis, Piece
 from lfda.bases.fourier import FourierBasis
+from lfda.data.values import Array
 from lfda.errors import OperatorError
 from lfda.operators import algebra
 from lfda.operators.expressions import t
 from lfda.operators.integrals import definite_integral
 from lfda.operators.limits import time_limit
 from lfda.operators.operator import Operator
-from lfda.samples import Array
 
 # For each entry of the upper triangle, the rational multiple of each of its terms.
 _Entries = dict[tuple[int, int], dict[sp.Expr, sp.Rational]]

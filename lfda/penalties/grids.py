@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from lfda.bases.basis import Basis
-from lfda.errors import DataError
+from lfda.data.values import Array, as_times
+from lfda.errors import DataError, Option
 from lfda.operators.numeric import NumericOperator
-from lfda.penalties.rows import Rule
+from lfda.penalties.assembler import Rule
 from lfda.quadrature import simpson_weights, trapezoid_weights, within
-from lfda.samples import Array, as_times
 
 GRID_RULES = {"trapezoid": trapezoid_weights, "simpson": simpson_weights}
 
@@ -41,7 +41,7 @@ def _grid(basis: Basis, points: Any) -> Array:
     if points is None or isinstance(points, Integral):
         count = 1001 if points is None else int(points)
         if not 2 <= count <= _MAX_POINTS:
-            raise DataError(f"points must be from 2 to {_MAX_POINTS}, not {count}")
+            raise DataError(Option("points"), f" must be from 2 to {_MAX_POINTS}, not {count}")
         return np.linspace(*basis.domain, count)
     grid = as_times(points, "points")
     reaches_ends = (
@@ -50,5 +50,7 @@ def _grid(basis: Basis, points: Any) -> Array:
         and np.allclose(grid[[0, -1]], basis.domain, 1e-12, 1e-12 * np.ptp(basis.domain))
     )
     if not reaches_ends or (np.diff(grid) <= 0).any():
-        raise DataError(f"points must rise from one end of the domain {basis.domain} to the other")
+        raise DataError(
+            Option("points"), f" must rise from one end of the domain {basis.domain} to the other"
+        )
     return grid.copy()

@@ -10,16 +10,16 @@ import sympy as sp
 from lfda.bases.basis import Basis, check_is_basis
 from lfda.bases.fourier import FourierBasis
 from lfda.bases.symbolic import SymbolicBasis
-from lfda.errors import DataError
+from lfda.data.values import Array
+from lfda.errors import DataError, Option
 from lfda.operators import algebra
 from lfda.operators.expressions import parameters_of, precise, t
 from lfda.operators.limits import time_limit
 from lfda.operators.operator import Operator, as_operator
+from lfda.penalties.assembler import gauss_rule, penalty_rows
 from lfda.penalties.closed_forms import fourier_matrix, symbolic_matrix
 from lfda.penalties.grids import GRID_RULES, grid_rule
-from lfda.penalties.rows import gauss_rule, penalty_rows
 from lfda.penalties.single import blows_up, squared_norm
-from lfda.samples import Array
 
 _METHODS = ("auto", "exact", "gauss", *GRID_RULES)
 _MAX_DENSE_SIZE = 20_000
@@ -52,7 +52,7 @@ def penalty_matrix(
     operator = as_operator(L)
     check_is_basis(basis)
     if method not in _METHODS:
-        raise DataError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
+        raise DataError(Option("method"), f" must be one of {', '.join(_METHODS)}, not {method!r}")
     if points is not None and method not in GRID_RULES:
         raise DataError('points= is for method="trapezoid" or "simpson"; the others need none')
     basis.check_order(operator.order)
@@ -62,7 +62,9 @@ def penalty_matrix(
         _check_finite(_fixed_part(operator) if operator.parameters else operator, basis)
         return symbolic_matrix(operator, basis)
     if basis.size > _MAX_DENSE_SIZE and not sparse:
-        raise DataError(f"a dense R may have at most {_MAX_DENSE_SIZE} rows; pass sparse=True")
+        raise DataError(
+            f"a dense R may have at most {_MAX_DENSE_SIZE} rows; pass ", Option("sparse=True")
+        )
     R = _numeric_matrix(operator, basis, method, points)
     if sparse or scipy.sparse.issparse(R):
         R = scipy.sparse.csr_array(R) if sparse else R.toarray()

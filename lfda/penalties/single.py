@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from lfda.bases.basis import exact_ends
+from lfda.data.values import Array
 from lfda.errors import OperatorError, SingularOperatorError
 from lfda.operators import exponentials
 from lfda.operators.expressions import (
@@ -26,9 +27,8 @@ from lfda.operators.operator import as_operator
 from lfda.operators.parsing import as_function
 from lfda.operators.simplifying import tidy
 from lfda.operators.singularities import function_troubles
-from lfda.penalties.rows import RESOLVED_DEGREE
+from lfda.penalties.assembler import RESOLVED_DEGREE
 from lfda.quadrature import gauss_on, resolve
-from lfda.samples import Array
 
 _HALVINGS = 160
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from lfda.data.values import Array
 from lfda.errors import DataError
-from lfda.samples import Array
 
 FEW = 10
 """As many lines as have a colour of their own, and so a place in a legend."""

@@ -10,36 +10,36 @@ import sympy as sp
 
 from lfda.bases.basis import Basis
 from lfda.errors import DataError
-from lfda.fit.curves import Curve
-from lfda.fit.result import Fit
-from lfda.inference.limits import Band
 from lfda.learning.checking import ModelCheck
 from lfda.learning.pda import PDA
 from lfda.learning.profiles import Profile
 from lfda.learning.ranking import Ranking
 from lfda.operators.operator import Operator
-from lfda.plots import bands, criteria, curves, learning, operators, penalties
+from lfda.plots import of_bands, of_criteria, of_curves, of_learning, of_operators, of_penalties
+from lfda.results.curves import Curve
+from lfda.results.fit import Fit
+from lfda.results.scanning import Scan
+from lfda.results.uncertainty import Band
 from lfda.simulation.study import Study
-from lfda.smoothing.scanning import Scan
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PICTURES: list[tuple[Any, Callable[..., None]]] = [
-    (Fit, curves.draw_fit),
-    (Curve, curves.draw_curve),
-    (Band, bands.draw_band),
-    (Scan, criteria.draw_scan),
-    (Study, criteria.draw_study),
-    (Profile, learning.draw_profile),
-    (Ranking, learning.draw_ranking),
-    (ModelCheck, learning.draw_check),
-    (PDA, learning.draw_pda),
-    ((Operator, str), operators.draw_operator),
-    (Basis, penalties.draw_basis),
+    (Fit, of_curves.draw_fit),
+    (Curve, of_curves.draw_curve),
+    (Band, of_bands.draw_band),
+    (Scan, of_criteria.draw_scan),
+    (Study, of_criteria.draw_study),
+    (Profile, of_learning.draw_profile),
+    (Ranking, of_learning.draw_ranking),
+    (ModelCheck, of_learning.draw_check),
+    (PDA, of_learning.draw_pda),
+    ((Operator, str), of_operators.draw_operator),
+    (Basis, of_penalties.draw_basis),
     (
         (np.ndarray, sp.MatrixBase, scipy.sparse.sparray, scipy.sparse.spmatrix),
-        penalties.draw_matrix,
+        of_penalties.draw_matrix,
     ),
 ]
 

@@ -10,9 +10,9 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
+from lfda.data.values import Array, as_count, as_derivative_order, as_generator, as_times
 from lfda.operators.numeric import Functions
 from lfda.operators.parsing import as_function
-from lfda.samples import Array, as_count, as_derivative_order, as_generator, as_times
 
 
 @cache

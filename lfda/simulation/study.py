@@ -8,11 +8,18 @@ import numpy as np
 import sympy as sp
 
 from lfda.api import smooth
+from lfda.data.values import (
+    Array,
+    as_count,
+    as_derivative_order,
+    as_generator,
+    as_numbers,
+    as_times,
+)
 from lfda.errors import DataError
-from lfda.fit.result import Fit
 from lfda.operators.numeric import Functions
 from lfda.operators.parsing import as_function
-from lfda.samples import Array, as_count, as_derivative_order, as_generator, as_numbers, as_times
+from lfda.results.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,7 @@ def study(
     result = Study(grid, nu, {}, {}, {}, {})
     for name, method in methods.items():
         fit = smooth(times, y, **method) if isinstance(method, Mapping) else method(times, y)
-        finite = all(nu < part.case.problem.smoothness for part in fit.parts)
+        finite = fit.has_posterior(nu)
         band = fit.band(grid, nu, level, kind or ("posterior" if finite else "sampling"))
         errors = band.estimate - target
         result.bias[name], result.se[name] = errors.mean(axis=1), errors.std(axis=1)

@@ -1,32 +1,40 @@
 """What every solver supplies. Selection, statistics and limits are written once above it.
 
 A `Problem` holds all that depends on neither y nor λ. Its rows are in order of time, and y has a
-column for each curve. Variances are for σ = 1.
+column for each curve. Variances are for σ = 1. The exact solver also takes curves that each have a
+design of their own; a `Smoother` is always that of one design.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lfda.samples import Array, Indices
+from lfda.data.observations import Observations, of_curves
+from lfda.data.values import Array, Indices
+from lfda.operators.numeric import NumericOperator
 from lfda.solvers.noise import FullNoise, Noise
 
 UNIDENTIFIED = (
     "these times cannot tell the functions in the operator's null space apart, as when a cycle "
     "is sampled once or twice per period; check the period and the units of t"
 )
+UNPENALIZED = -1
+"""Stands for the unpenalized part where terms are numbered."""
+
+PenaltyWeights = Mapping[int, Callable[[Array], Array]]
 
 
 @dataclass(frozen=True)
-class Unpenalized:
-    """Columns free of penalty: their values at the rows, and as functions of t and nu."""
+class NumericTerm:
+    """Term number `index`, with its λ relative to the problem's, and the size of the null space
+    that it shares with the terms before it."""
 
-    columns: Array
-    evaluate: Callable[[Array, int], Array]
-    breaks: Callable[[float, float], Array]
-    """Points between which the functions are nearly polynomials."""
+    operator: NumericOperator
+    index: int = 0
+    log_ratio: float = 0.0
+    shared: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,24 +53,40 @@ class Probe:
 
 
 class Solution(Protocol):
-    """The minimisers for some curves, each at its own λ."""
+    """The minimisers for some curves, each at its own λ. It does not keep the solver alive."""
 
     @property
     def fitted(self) -> Array: ...
 
     @property
-    def penalty(self) -> Array:
-        """∫(Lx)² of each term (rows) and curve (columns)."""
+    def penalties(self) -> Mapping[int, Array]:
+        """Each term's ∫(Lx)², for each curve."""
 
     @property
-    def coefficients(self) -> Array:
-        """Those of the basis, if there is one, then those of the unpenalized columns."""
+    def coefficients(self) -> Mapping[int, Array]:
+        """Those of each term that lies in a basis, and those of the unpenalized part."""
 
     def __call__(self, t: Array, nu: int, term: int | None = None) -> Array:
-        """D^nu of the whole curves, or of one penalized term."""
+        """D^nu of the whole curves, or of one term. With designs of their own, t may have a
+        column for each curve."""
 
     def pieces(self, start: float, end: float) -> tuple[Array, int]:
         """Breaks, and a number of Gauss nodes that integrates the curves between them."""
+
+
+class Residuals(NamedTuple):
+    """At one λ, with no cancellation as it goes to 0."""
+
+    values: Array
+    slack: Array
+    """The diagonal of I − S, with a column for each design."""
+    left_out: Array
+    """Each y less its prediction from all the others."""
+
+    @classmethod
+    def of_independent(cls, values: Array, slack: Array) -> "Residuals":
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return cls(values, slack, np.where(values == 0, 0, values / slack))
 
 
 class Evidence(Protocol):
@@ -71,28 +95,16 @@ class Evidence(Protocol):
     def scores(self, lams: Array, curves: Indices) -> tuple[Array, Array]:
         """The two parts of the restricted likelihood, for jobs of several λ and several curves.
 
-        `lams` is (jobs, g) and `curves` is (jobs, k). The result is log|Σ| + log|T'Σ⁻¹T| of
-        shape (jobs, g), with Σ the covariance of y and T the null space at the data, and
-        Q = min SSE + λ·penalty of shape (jobs, k, g).
+        `lams` is (jobs, g) and `curves` is (jobs, k); a job's curves have one design. The result
+        is log|Σ| + log|T'Σ⁻¹T| of shape (jobs, g), with Σ the covariance of y and T the null space
+        at the data, and Q = min SSE + λ·penalty of shape (jobs, k, g).
         """
 
     def solve(self, lams: Array) -> Solution:
         """The fits, given one λ for each curve."""
 
-
-class Residuals(NamedTuple):
-    """At one λ, with no cancellation as it goes to 0."""
-
-    values: Array
-    slack: Array
-    """The diagonal of I − S."""
-    left_out: Array
-    """Each y less its prediction from all the others."""
-
-    @classmethod
-    def of_independent(cls, values: Array, slack: Array) -> "Residuals":
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return cls(values, slack, values / slack[:, None])
+    def residuals(self, lams: Array, curves: Indices) -> Iterator[Residuals]:
+        """For each column of `lams`, which has a row for each of these curves' designs."""
 
 
 class Smoother(Protocol):
@@ -120,15 +132,15 @@ class Smoother(Protocol):
 
 
 class Problem(Protocol):
-    n: int
+    observed: Observations
     nullity: int
     """The df at λ = ∞."""
     smoothness: float
     """The posterior variance of D^nu x is finite for nu below this."""
-    reach: tuple[float, float]
-    """A guess at the ln λ between which df falls from its largest to its least."""
-    limits: tuple[float, float]
-    """The ln λ that stand for λ = 0 and λ = ∞."""
+    reach: Array
+    """For each design, a guess at the two ln λ between which df falls through its range."""
+    limits: Array
+    """For each design, the two ln λ that stand for λ = 0 and λ = ∞."""
 
     @property
     def noise(self) -> Noise | FullNoise: ...
@@ -137,20 +149,19 @@ class Problem(Protocol):
 
     def at(self, lam: float) -> Smoother: ...
 
-    def residuals(self, lams: Array, y: Array) -> Iterator[Residuals]: ...
-
     def check_identified(self, lam: float | None = None) -> None:
         """Refuse data that leave the fit undetermined, at any λ or at this one."""
 
-    def reweighted(self, weight: Callable[[Array], Array]) -> "Problem":
-        """A quick approximation to the problem with penalty ∫ weight·(Lx)², for searches."""
+    def reweighted(self, weights: PenaltyWeights) -> "Problem":
+        """A quick approximation to the problem with penalties ∫ weight·(Lx)², for searches."""
 
 
-def log_lams(problem: Problem, lams: Array, margin: float = 0) -> Array:
-    """ln λ, held within the problem's limits."""
-    lowest, highest = problem.limits
+def log_lams(problem: Problem, lams: Any, curves: Any = slice(None), margin: float = 0) -> Array:
+    """ln λ, held within the problem's limits. `lams` has a row for each curve, or one for all."""
+    limits = of_curves(problem.limits, curves)
+    lowest, highest = limits[..., None] if limits.size > 2 else limits.ravel().tolist()
     logs = np.log(np.maximum(lams, 1e-320))
-    return np.minimum(np.maximum(logs, lowest + margin), highest - margin)
+    return np.asarray(np.minimum(np.maximum(logs, lowest + margin), highest - margin))
 
 
 def null_fit(problem: Problem, y: Array) -> Solution:
@@ -158,11 +169,13 @@ def null_fit(problem: Problem, y: Array) -> Solution:
     return problem.given(y).solve(np.full(y.shape[1], np.inf))
 
 
-def residuals_of(noise: Noise | FullNoise, smoother: Smoother, y: Array) -> Residuals:
-    weights, slack = smoother.residual_weights(y), smoother.slack()
-    values = noise.unweigh(weights)
-    if noise.independent:
-        return Residuals.of_independent(values, slack)
-    # Leaving a point out is giving it a free coefficient, whose estimate the fit then sheds.
-    shed = (1 - slack) / np.maximum(smoother.residual_diagonal(), 1e-300)
-    return Residuals(values, slack, values + shed[:, None] * weights)
+def residuals_of(problem: Problem, lams: Array, y: Array) -> Iterator[Residuals]:
+    """`Evidence.residuals` for one design, by way of its smoothers."""
+    for smoother in map(problem.at, lams.ravel()):
+        weights, slack = smoother.residual_weights(y), smoother.slack()[:, None]
+        values = problem.noise.unweigh(weights)
+        if problem.noise.independent:
+            yield Residuals.of_independent(values, slack)
+        else:  # leaving a point out is giving it a free coefficient, which the fit then sheds
+            shed = (1 - slack) / np.maximum(smoother.residual_diagonal()[:, None], 1e-300)
+            yield Residuals(values, slack, values + shed * weights)

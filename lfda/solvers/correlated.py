@@ -5,15 +5,16 @@ base fit, at the same λ, of the pseudo-data (I + (Σ − Σ₀)A)⁻¹y. So all
 carries over, at O(n³) for each λ.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import scipy
 
-from lfda.samples import Array, Indices
+from lfda.data.values import Array, Indices
 from lfda.solvers.contract import (
+    PenaltyWeights,
     Probe,
     Problem,
     Residuals,
@@ -41,7 +42,8 @@ class CorrelatedProblem:
 
     def __init__(self, base: Problem, covariance: Array) -> None:
         self.base, self.noise = base, FullNoise(covariance)
-        self.n, self.nullity, self.smoothness = base.n, base.nullity, base.smoothness
+        self.observed, self.n = base.observed, len(covariance)
+        self.nullity, self.smoothness = base.nullity, base.smoothness
         self.reach, self.limits = base.reach, base.limits
         self.excess = covariance - np.diag(np.diag(covariance))
         self._spectra: dict[float, _Spectrum] = {}
@@ -55,11 +57,8 @@ class CorrelatedProblem:
     def check_identified(self, lam: float | None = None) -> None:
         self.base.check_identified(lam)
 
-    def residuals(self, lams: Array, y: Array) -> Iterator[Residuals]:
-        return (residuals_of(self.noise, self.at(lam), y) for lam in lams)
-
-    def reweighted(self, weight: Callable[[Array], Array]) -> "CorrelatedProblem":
-        return CorrelatedProblem(self.base.reweighted(weight), self.noise.covariance)
+    def reweighted(self, weights: PenaltyWeights) -> "CorrelatedProblem":
+        return CorrelatedProblem(self.base.reweighted(weights), self.noise.covariance)
 
     def spectrum(self, log_lam: float) -> _Spectrum:
         if log_lam not in self._spectra:
@@ -89,7 +88,7 @@ class CorrelatedEvidence:
 
     def scores(self, lams: Array, curves: Indices) -> tuple[Array, Array]:
         problem, logs = self.problem, log_lams(self.problem, lams)
-        middle = sum(problem.reach) / 2
+        middle = problem.reach.mean()
         # A narrow stencil must not straddle two spectra, or its differences would be noise.
         narrow = np.ptp(logs, axis=1, keepdims=True) < 7
         placed = np.where(
@@ -114,6 +113,9 @@ class CorrelatedEvidence:
         for lam in np.unique(lams):
             pseudo[:, lams == lam] = self.problem.at(lam).pseudo_data(self.y[:, lams == lam])
         return self.problem.base.given(pseudo).solve(lams)
+
+    def residuals(self, lams: Array, curves: Indices) -> Iterator[Residuals]:
+        return residuals_of(self.problem, lams, self.y[:, curves])
 
 
 @dataclass(frozen=True)

@@ -5,80 +5,93 @@ from typing import Any
 
 import numpy as np
 
-from lfda.errors import DataError, OperatorError
+from lfda.data.observations import Observations
+from lfda.data.values import Array
+from lfda.errors import DataError, OperatorError, Option
 from lfda.operators.numeric import NumericOperator
-from lfda.samples import Array
 
 _MAX_LOG_LAM = 600
 
 
-def distinct_times(t: Array, nullity: int) -> Array:
-    rising = t[1:] > t[:-1]
-    distinct = t if rising.all() else t[np.append(True, rising)]
-    if len(distinct) < max(nullity, 1):
+def check_enough(observed: Observations, nullity: int) -> None:
+    least, needed = int(observed.distinct.min()), max(nullity, 1)
+    if least < needed:
         raise DataError(
-            f"this operator needs at least {max(nullity, 1)} distinct times with data, "
-            f"but there {'is' if len(distinct) == 1 else 'are'} {len(distinct)}"
+            f"this operator needs at least {needed} distinct times with data, "
+            f"but there {'is' if least == 1 else 'are'} {least}"
         )
-    return distinct
 
 
-def log_lam_range(
-    operator: NumericOperator, times: Array, weight: float, period: float | None
-) -> tuple[float, float]:
-    """The ln λ at which the roughest and the smoothest wave over distinct times is halved.
+def log_lam_range(operator: NumericOperator, observed: Observations, period: float | None) -> Array:
+    """For each design, the ln λ at which the roughest and the smoothest wave is halved.
 
     A wave of frequency ω is halved where λ|L(iω)|² equals the weight per unit of time.
     """
-    span = period or times[-1] - times[0] or 1.0
-    stride = len(times) // 200 + 1
-    gaps = np.sort(times[1::stride] - times[:-1:stride]) if len(times) > 1 else np.array([span])
-    gap = gaps[len(gaps) // 2]
-    log_density = math.log(weight * len(times) / span)
+    t = observed.phases
+    widths = np.empty((2, len(observed.n)))
+    widths[0], widths[1] = observed.gap, period or t[-1] - t[0]
+    if not widths.all():
+        widths = np.where(widths, widths, period or 1.0)
+    frequencies = math.pi / widths
     if operator.is_power:
         leading = math.log(abs(operator.coefficients[-1]))  # type: ignore[index]
-        rough, gentle = (
-            leading + operator.order * math.log(math.pi / width) for width in (gap, span)
-        )
+        sizes = leading + operator.order * np.log(frequencies)
     else:
-        places = times[:1] if operator.constant is not None else times[:: len(times) // 8 + 1]
-        roots = (
-            operator.roots[None]
-            if operator.constant is not None
-            else np.linalg.eigvals(operator.companion(places))
-        )
-        leadings = np.log(np.abs(operator(places)[:, -1]))
-        rough = (leadings + np.log(np.hypot(np.abs(roots), math.pi / gap)).sum(axis=1)).max()
-        distances = np.abs(1j * roots.imag[:, :, None] - roots[:, None, :])
-        gentle = (leadings[:, None] + np.log(np.hypot(distances, math.pi / span)).sum(axis=2)).min()
+        sizes = _log_sizes(operator, observed, frequencies[..., None])
         if period and operator.constant is not None:
-            sizes, null = _harmonic_sizes(operator, period)
-            gentle = math.log(sizes[~null].min())
-    low, high = math.log(weight / gap) - 2 * rough, log_density - 2 * gentle
-    if not -_MAX_LOG_LAM < min(low, high) <= max(low, high) < _MAX_LOG_LAM:
+            harmonics, null = _harmonic_sizes(operator, period)
+            sizes[1] = math.log(harmonics[~null].min())
+    widths[0] *= observed.distinct
+    ends = np.log(observed.total_weight / widths) - 2 * sizes
+    ends.sort(axis=0)
+    if not np.abs(ends).max() < _MAX_LOG_LAM:
         raise DataError("λ would be beyond floating point in these units: rescale t or the weights")
-    return min(low, high), max(low, high)
+    return ends
+
+
+def _log_sizes(operator: NumericOperator, observed: Observations, frequencies: Array) -> Array:
+    """ln |L| at its largest for the rough frequency, and at its least for the gentle one."""
+    if operator.constant is not None:
+        roots, leadings = operator.roots[None, None], math.log(abs(operator.constant[-1]))
+    else:
+        rows = np.minimum(np.arange(8)[:, None] * (observed.n // 8 + 1), observed.n - 1)
+        places = np.take_along_axis(observed.phases, rows, 0)
+        roots = np.linalg.eigvals(operator.companion(places))
+        leadings = np.log(np.abs(operator(places)[..., -1]))
+    rough = leadings + np.log(np.hypot(np.abs(roots), frequencies[0])).sum(axis=-1)
+    distances = np.abs(1j * roots.imag[..., None] - roots[..., None, :])
+    gentle = np.log(np.hypot(distances, frequencies[1, ..., None])).sum(axis=-1).min(axis=-1)
+    return np.array([rough.max(axis=0), (leadings + gentle).min(axis=0)])
+
+
+def _harmonics(operator: NumericOperator, period: float) -> Any:
+    """The powers of iω, at the harmonics of the period that lie near a root."""
+    nearest = np.round(operator.roots.imag * period / (2 * math.pi))
+    harmonics = np.unique(nearest[:, None] + np.arange(-1, 2))
+    return (2j * math.pi / period * harmonics[:, None]) ** np.arange(operator.order + 1)
 
 
 def _harmonic_sizes(operator: NumericOperator, period: float) -> tuple[Array, Any]:
-    """|L(iω)| at the harmonics of the period that lie near a root, and which of them are roots."""
-    nearest = np.round(operator.roots.imag * period / (2 * math.pi))
-    harmonics = np.unique(nearest[:, None] + np.arange(-1, 2))
-    powers = (2j * math.pi / period * harmonics[:, None]) ** np.arange(operator.order + 1)
+    """|L(iω)| at those harmonics, and which of them are roots."""
+    powers = _harmonics(operator, period)
     sizes = np.abs(powers @ operator.constant)
     return sizes, sizes <= 1e-13 * (np.abs(powers) @ np.abs(operator(np.zeros(()))))
 
 
-def periodic_nullity(operator: NumericOperator, start: float, period: float) -> int:
-    """How many independent solutions of Lx = 0 have this period."""
+def periodic_states(operator: NumericOperator, start: float, period: float) -> Array:
+    """A column for each independent solution of Lx = 0 with this period: its state at `start`."""
     if operator.constant is not None:
-        return int(_harmonic_sizes(operator, period)[1].sum())
+        states = _harmonics(operator, period)[_harmonic_sizes(operator, period)[1], :-1]
+        return np.asarray(states.real + states.imag).T
     times = start + period * np.linspace(0.013, 0.987, 17)
     beta = operator(times)
     if (np.abs(operator(times + period) - beta) > 1e-8 * np.abs(beta).max(axis=0)).any():
         raise OperatorError(
-            f"with period={period:g} the operator's coefficients must have that period"
+            "with ",
+            Option(f"period={period:g}"),
+            " the operator's coefficients must have that period",
         )
     scale = (period / (1 + period * operator.rates(times).max())) ** np.arange(operator.order)
     around = operator.flow(start, np.array([start + period]))[0] * scale[:, None] / scale
-    return int((np.linalg.svd(around - np.eye(operator.order), compute_uv=False) < 1e-9).sum())
+    _, sizes, directions = np.linalg.svd(around - np.eye(operator.order))
+    return np.asarray(directions[sizes < 1e-9] / scale).T

@@ -1,0 +1,1 @@
+"""The data, checked, sorted and batched once; and the sample data sets."""

@@ -1,0 +1,130 @@
+"""Curves that Dask holds in chunks. Dask is imported only when it has been given data."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lfda.data.labels import library
+from lfda.data.observations import Observations
+from lfda.data.samples import Samples, checked_values, checked_weights
+from lfda.data.values import Indices
+from lfda.errors import LfdaError
+
+
+def lazy_values(y: Any) -> Any:
+    """The Dask array behind a DataArray; anything else as it is."""
+    return y.data if library(y) == "xarray" and getattr(y, "chunks", None) is not None else y
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole curves: their delayed `Samples`, and a delayed list of what has been made of them."""
+
+    samples: Any
+    items: Any
+    count: int
+    rows: Indices | None
+    """In a long table, the ones that it holds."""
+
+
+@dataclass(frozen=True)
+class OnDask:
+    """See `batches.Batches`. Each map is one pass over the data."""
+
+    chunks: list[Chunk]
+
+    @classmethod
+    def of(cls, samples: Samples, cycle: tuple[float, float] | None) -> "OnDask":
+        from dask import delayed
+
+        chunks, cut = [], _by_columns if samples.owner is None else _by_rows
+        for bare, y, w in cut(samples):
+            loaded = delayed(_loaded)(whole(bare), y, w)
+            batches = delayed(Samples.batches)(loaded, cycle)
+            chunks.append(Chunk(loaded, batches, int(np.prod(bare.curve_shape)), bare.origin))
+        return cls(chunks)
+
+    def map(self, function: Callable[[Any], Any]) -> list[Any]:
+        from dask import compute
+
+        return [result for results in compute(*self._each(function, False)) for result in results]
+
+    def through(self, function: Callable[[Any], Iterable[Any]], task: str = "") -> "OnDask":
+        made = zip(self.chunks, self._each(function, True), strict=True)
+        return OnDask([replace(chunk, items=items) for chunk, items in made])
+
+    def _each(self, function: Callable[[Any], Any], flatten: bool) -> list[Any]:
+        from dask import delayed
+
+        shared = whole(function)
+        return [delayed(_applied)(shared, chunk.items, flatten) for chunk in self.chunks]
+
+
+def whole(value: Any) -> Any:
+    """A value that stands once in the graph, and that Dask does not take apart."""
+    from dask import delayed
+
+    return delayed(_Sealed(value), traverse=False).value
+
+
+@dataclass(frozen=True)
+class _Sealed:
+    value: Any
+
+
+def _applied(function: Callable[[Any], Any], items: list[Observations], flatten: bool) -> list[Any]:
+    try:
+        results = list(map(function, items))
+    except LfdaError as error:
+        if error.curves:
+            error.places["curve"] = f"curve {error.curves[0]}"
+        raise
+    return [one for several in results for one in several] if flatten else results
+
+
+def _loaded(bare: Samples, y: Any, w: Any) -> Samples:
+    return replace(bare, y=checked_values(y), w=bare.w if w is None else checked_weights(w))
+
+
+def _by_columns(samples: Samples) -> Iterator[tuple[Samples, Any, Any]]:
+    """For each chunk: the samples without what is delayed, then y and any weights of its own."""
+    from dask.array import asarray
+
+    y, first = asarray(samples.y).rechunk({0: -1}), 0
+    blocks = y.to_delayed()[0]
+    own = asarray(samples.w).rechunk(y.chunks).to_delayed()[0] if samples.own_weights else None
+    bare = replace(samples, y=np.empty(0), w=None if samples.own_weights else samples.w, axis=0)
+    for j, count in enumerate(y.chunks[1]):
+        yield (
+            replace(bare, curve_shape=(count,), first=first),
+            blocks[j],
+            None if own is None else own[j],
+        )
+        first += count
+
+
+def _by_rows(samples: Samples) -> Iterator[tuple[Samples, Any, Any]]:
+    """A long table, cut between curves into as many chunks as it had; with a full W, into one."""
+    lazy: Any = samples.y
+    owner, pieces = np.asarray(samples.owner), 1 if samples.full_weights else lazy.numblocks[0]
+    shares = np.cumsum(np.bincount(owner)) / len(owner)
+    chunk_of = np.unique(np.ceil(shares * pieces), return_inverse=True)[1]
+    order, sizes = np.argsort(chunk_of[owner], kind="stable"), np.bincount(chunk_of[owner])
+    blocks = lazy[order].rechunk((tuple(sizes.tolist()), 1)).to_delayed()[:, 0]
+    for j, rows in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
+        first, end = np.searchsorted(chunk_of, [j, j + 1]).tolist()
+        bare = replace(
+            samples,
+            t=samples.t[rows],
+            y=np.empty(0),
+            w=samples.w if samples.w is None or samples.full_weights else samples.w[rows],
+            curve_shape=(end - first,),
+            owner=owner[rows] - first,
+            names=list(range(first, end)),
+            by_row={name: values[rows] for name, values in samples.by_row.items()},
+            first=first,
+            origin=rows,
+        )
+        yield bare, blocks[j], None

@@ -1,0 +1,198 @@
+"""A batch of curves, as the solvers take it."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from lfda.data.values import Array, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Functionals of some curves, with their values and weights.
+
+    Row i observes D^nu x at `times[i]`. Every array has a last axis with an entry for each curve,
+    or with one that they share. All but `rows` and `y` make up a curve's *design*. Where designs
+    differ, a short curve repeats its last row with a weight of 0.
+    """
+
+    curves: Indices
+    rows: Indices
+    """The caller's."""
+    times: Array
+    phases: Array
+    """The times, folded into the period if there is one. They ascend."""
+    weights: Array
+    """The inverse of each error's own variance, with an entry for each design."""
+    y: Array
+    extent: Array
+    """The first and the last time of each curve's rows, the missing ones included."""
+    by_row: Mapping[str, Any] = field(default_factory=dict)
+    """What else the caller gave for each row, such as covariates, along a middle axis."""
+    covariance: Array | None = None
+    """Of the errors, where a full W was given."""
+    nu: Indices | None = None
+    """For each row, unless all are values of x itself."""
+
+    @classmethod
+    def of(cls, t: Array, y: Array, w: Array | None = None) -> "Observations":
+        """Columns of y at the same ascending times."""
+        times, weights = t[:, None], np.ones((len(t), 1)) if w is None else w[:, None]
+        curves, rows = np.arange(y.shape[1]), np.arange(len(t))[:, None]
+        return cls(curves, rows, times, times, weights, y, times[[0, -1]])
+
+    @property
+    def shared(self) -> bool:
+        """Do all the curves have one design?"""
+        return self.weights.shape[1] == 1
+
+    @property
+    def t(self) -> Array:
+        """The phases of a shared design."""
+        return self.phases.squeeze(1)
+
+    @property
+    def w(self) -> Array:
+        """The weights of a shared design."""
+        return self.weights.squeeze(1)
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        return as_range(self.extent)
+
+    @cached_property
+    def n(self) -> Indices:
+        return np.array([len(self.y)]) if self.shared else np.count_nonzero(self.weights, axis=0)
+
+    @cached_property
+    def total_weight(self) -> Array:
+        return np.asarray(self.weights.sum(axis=0))
+
+    @cached_property
+    def rounding(self) -> Array:
+        """For each curve, a sum of squares below this is rounding error."""
+        squares = np.einsum("ij,ij->j", self.y, self.y)
+        spread = np.maximum(squares - self.y.sum(axis=0) ** 2 / self.n, 0)
+        return np.asarray(self.total_weight / self.n * (1e-23 * spread + 1e-29 * squares) + 1e-290)
+
+    @cached_property
+    def distinct(self) -> Indices:
+        """How many different functionals each design observes."""
+        changes = self.phases[1:] > self.phases[:-1]
+        if self.nu is not None:
+            changes |= np.diff(self.nu)[:, None] != 0
+        if changes.shape[1] == 1:  # far quicker than along an axis
+            return np.array([np.count_nonzero(changes) + bool(len(self.y))])
+        return np.asarray(changes.sum(axis=0) + bool(len(self.y)))
+
+    @cached_property
+    def gap(self) -> Array:
+        """About the median gap between distinct phases, from at most 200; 0 if there are none."""
+        t = self.phases
+        if t.shape[1] == 1:
+            stride = len(t) // 200 + 1
+            gaps = t[1::stride] - t[:-1:stride]
+        else:
+            places = np.minimum(np.arange(min(len(t), 200))[:, None] * (self.n // 200 + 1), self.n)
+            before, after = (np.minimum(places + k, self.n - 1) for k in (0, 1))
+            gaps = np.take_along_axis(t, after, 0) - np.take_along_axis(t, before, 0)
+        median = median_gap(gaps)
+        return median if median.all() else np.where(median, median, np.ptp(t, 0) / self.distinct)
+
+    def read(self, function: Callable[[Array, int], Array]) -> Array:
+        """The functionals applied to functions of flat times and nu: (rows, functions, designs)."""
+        values = function(self.times.ravel(), 0)
+        values = values.reshape(*self.times.shape, values.shape[1])
+        for nu in () if self.nu is None else np.unique(self.nu[self.nu > 0]).tolist():
+            times = self.times[self.nu == nu]
+            values[self.nu == nu] = function(times.ravel(), nu).reshape(*times.shape, -1)
+        return values.mT
+
+    def only(self, curves: Any) -> "Observations":
+        """Some of the curves, by their places in this batch."""
+        pick = partial(of_curves, curves=curves)
+        chosen = self._each(pick, self.curves[curves], pick(self.extent))
+        return chosen if self.shared else chosen.at_rows(slice(self.n[curves].max()))
+
+    def at_rows(self, kept: Any) -> "Observations":
+        chosen = self._each(lambda values: values[kept], self.curves, self.extent)
+        if self.covariance is None and self.nu is None:
+            return chosen
+        return replace(
+            chosen,
+            covariance=None if self.covariance is None else self.covariance[kept][:, kept],
+            nu=None if self.nu is None else self.nu[kept],
+        )
+
+    def singly(self) -> list["Observations"]:
+        count = len(self.curves)
+        return [self] if count == 1 else [self.only(slice(j, j + 1)) for j in range(count)]
+
+    @cached_property
+    def twins(self) -> list[Indices]:
+        """The places of the curves, gathered by design."""
+        if self.shared:
+            return [np.arange(len(self.curves))]
+        design = self.times, self.weights, self.extent, *self.by_row.values()
+        own = [values for values in design if values.shape[-1] > 1]
+        keys = np.concatenate([values.reshape(-1, len(self.curves)) for values in own]).T
+        found: dict[bytes, list[int]] = {}
+        for place, key in enumerate(np.ascontiguousarray(keys)):
+            found.setdefault(key.tobytes(), []).append(place)
+        return [np.array(places) for places in found.values()]
+
+    def sharing(self, twins: Indices) -> "Observations":
+        """Curves of one design, with that design held once."""
+        if self.shared:
+            return self
+        n = self.n[twins[0]]
+        rows, y = (of_curves(values[:n], twins) for values in (self.rows, self.y))
+        return replace(self.only(twins[:1]), curves=self.curves[twins], rows=rows, y=y)
+
+    def alike(self) -> list["Observations"]:
+        """Batches that each have one design."""
+        return [self.sharing(twins) for twins in self.twins]
+
+    def _each(self, change: Callable[[Any], Any], curves: Indices, extent: Array) -> "Observations":
+        times = change(self.times)
+        return Observations(
+            curves,
+            change(self.rows),
+            times,
+            times if self.phases is self.times else change(self.phases),
+            change(self.weights),
+            change(self.y),
+            extent,
+            {name: change(values) for name, values in self.by_row.items()},
+            self.covariance,
+            self.nu,
+        )
+
+
+def of_curves(values: Any, curves: Any) -> Any:
+    """Some curves' entries along the last axis, or the one entry that all share."""
+    return values if values.shape[-1] == 1 else np.ascontiguousarray(values[..., curves])
+
+
+def as_range(extent: Array) -> tuple[float, float]:
+    """From the first of these times to the last, and never empty."""
+    start, end = extent.ravel().tolist() if extent.size == 2 else (extent.min(), extent.max())
+    return float(start), max(float(end), math.nextafter(start, math.inf))
+
+
+def median_gap(gaps: Array) -> Array:
+    """The upper median of each column's positive entries, or 0."""
+    if not len(gaps):
+        return np.zeros(gaps.shape[1])
+    ordered, positive = np.sort(gaps, axis=0), (gaps > 0).sum(axis=0)
+    return np.asarray(ordered[(positive // 2 - positive), np.arange(gaps.shape[1])])
+
+
+def padded(values: Any, counts: Indices, starts: Indices, blank: Any = 0) -> Any:
+    """Runs of a flat array as columns: a short one repeats its end, an empty one `blank`."""
+    places = starts + np.minimum(np.arange(counts.max(initial=0))[:, None], counts - 1)
+    return np.where(counts > 0, values.take(places, mode="clip"), blank)

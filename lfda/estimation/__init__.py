@@ -1,0 +1,1 @@
+"""Choosing the settings that a model leaves open, and solving it."""

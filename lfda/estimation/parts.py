@@ -1,0 +1,224 @@
+"""The fit of one batch of curves, and its statistics."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lfda.data.observations import Observations
+from lfda.data.values import Array, Indices
+from lfda.errors import LfdaError
+from lfda.estimation.estimates import Estimate, Limits
+from lfda.estimation.lam_search import Choice
+from lfda.model.assembly import Model
+from lfda.model.cases import Case
+from lfda.model.components import Components
+from lfda.model.settings import Settings
+from lfda.solvers.contract import Residuals, Smoother, Solution
+from lfda.solvers.noise import FullNoise, Noise
+from lfda.solvers.spans.columns import joined
+from lfda.solvers.spans.particular import Offset
+
+_NEAR_INTERPOLATION = 1e-2
+"""With fewer residual df than this, y − x and n − df have lost digits to cancellation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A model, its data and its settings. All else follows from them: it is kept once it has been
+    asked for, but not pickled, and a solver is built anew each time that one is needed."""
+
+    model: Model
+    observed: Observations
+    settings: Settings
+    choice: Choice
+    estimate: Estimate | Limits | None = None
+    constrain: "Callable[[Part], tuple[Solution, Smoother]] | None" = None
+    """For a single curve on which a shape binds."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def knowing(self, **results: Any) -> "Part":
+        """Itself, given results that it would otherwise work out."""
+        vars(self).update(results)
+        return self
+
+    def case(self) -> Case:
+        return Case(self.model, self.settings, self.model.problem(self.observed, self.settings))
+
+    @property
+    def lams(self) -> Array:
+        return self.choice.lam
+
+    @cached_property
+    def constrained(self) -> tuple[Solution, Smoother] | None:
+        return self.constrain(self) if self.constrain else None
+
+    @cached_property
+    def solution(self) -> Solution:
+        return self.constrained[0] if self.constrained else self.case().evidence.solve(self.lams)
+
+    @cached_property
+    def offsets(self) -> dict[int, Offset]:
+        return self.model.offsets(self.settings)
+
+    @cached_property
+    def components(self) -> Components:
+        return Components.of(self.model, self.settings, self.observed)
+
+    @cached_property
+    def parameters(self) -> dict[str, float]:
+        values = self.settings.parameters[:, 0].tolist()
+        return dict(zip(self.model.family.names, values, strict=True))
+
+    def only(self, curves: Indices, observed: Observations | None = None) -> "Part":
+        if len(curves) == len(self.lams) and observed is None:
+            return self
+        observed = observed or self.observed.only(curves)
+        settings, choice = self.settings.only(observed.curves), (one[curves] for one in self.choice)
+        return replace(self, observed=observed, settings=settings, choice=Choice(*choice))
+
+    @cached_property
+    def _apart(self) -> list["Part"]:
+        return [self.only(twins, self.observed.sharing(twins)) for twins in self.observed.twins]
+
+    def alike(self) -> list["Part"]:
+        """Parts of one design each, for what the solvers do for one at a time."""
+        return [self] if self.observed.shared else self._apart
+
+    def __call__(self, t: Array, nu: int, term: int | None = None) -> Array:
+        """See `Solution`."""
+        if t.ndim == 2 and self.observed.shared:
+            times, which = np.unique(t, return_inverse=True)
+            return np.take_along_axis(self(times, nu, term), which.reshape(t.shape), 0)
+        self.check_reach(t)
+        return self.solution(t, nu, term) + self.offset(t, nu, term)
+
+    def offset(self, t: Array, nu: int, term: int | None = None) -> Any:
+        own = (offset for j, offset in self.offsets.items() if term in (None, j))
+        return sum(offset(t.ravel(), nu).reshape(len(t), t.size // (len(t) or 1)) for offset in own)
+
+    def check_reach(self, t: Array) -> None:
+        """An exact fit cannot be continued past a singular point."""
+        start, end = self.model.extent
+        if t.size and not start <= t.min() <= t.max() <= end:
+            reach = float(t.min(initial=start)), float(t.max(initial=end))
+            for term in self.model.terms:
+                term.check_regular(self.parameters, (start, end) if term.period else reach)
+
+    def pieces(self, start: float, end: float) -> tuple[Array, int]:
+        return joined([one.pieces(start, end) for one in (self.solution, *self.offsets.values())])
+
+    def by_lam(self) -> Iterator[tuple[float, Indices]]:
+        values, which = np.unique(self.lams, return_inverse=True)
+        order = np.argsort(which, kind="stable")
+        return zip(values, np.split(order, np.cumsum(np.bincount(which))[:-1]), strict=True)
+
+    def neighbours(self) -> list[tuple["Part", "Part"]]:
+        """For each direction of its parameters, the fits one standard error to either side."""
+
+        def refit(values: Array) -> Part:
+            settings = replace(self.settings, parameters=values[:, None])
+            other = Part(self.model, self.observed, settings, self.choice)
+            try:
+                return other.knowing(solution=other.solution)
+            except LfdaError:
+                return self
+
+        pairs = self.estimate.neighbours if self.estimate else []
+        return [(refit(below), refit(above)) for below, above in pairs]
+
+    @cached_property
+    def noise(self) -> Noise | FullNoise:
+        return self.model.noise_of(self.observed, self.settings)
+
+    @cached_property
+    def fitted(self) -> Array:
+        offsets = (self.observed.read(offset)[:, 0] for offset in self.offsets.values())
+        return sum(offsets, self.solution.fitted)
+
+    def _left(self, case: Case, curves: Indices) -> Iterator[tuple[Indices, Residuals]]:
+        """Some curves' precise residuals, a few curves at a time."""
+        if self.observed.shared:
+            for lam, own in self.by_lam():
+                if len(own := np.intersect1d(own, curves)):
+                    yield own, next(case.evidence.residuals(np.array([[lam]]), own))
+        elif self.noise.independent:
+            yield curves, next(case.evidence.residuals(self.lams[curves, None], curves))
+        else:
+            for twins, part in zip(self.observed.twins, self._apart, strict=True):
+                (own,) = np.isin(twins, curves).nonzero()
+                short = ((0, len(self.observed.y) - len(part.observed.y)), (0, 0))
+                for places, found in part._left(part.case(), own) if len(own) else ():
+                    yield twins[places], Residuals(*(np.pad(one, short) for one in found))
+
+    @cached_property
+    def slack(self) -> Array:
+        if self.constrained:
+            return self.constrained[1].slack()[:, None]
+        case = self.case()
+        if self.observed.shared:
+            values, which = np.unique(self.lams, return_inverse=True)
+            found = case.evidence.residuals(values[None], case.curves[:0])
+            return np.hstack([one.slack for one in found])[:, which]
+        slack = np.empty(case.y.shape)
+        for curves, one in self._left(case, case.curves):
+            slack[:, curves] = one.slack
+        return slack * (self.observed.weights > 0)
+
+    @cached_property
+    def df(self) -> Array:
+        if self.constrained:
+            return np.asarray(self.observed.n - self.slack.sum(axis=0))
+        return self.case().df_of_each(self.lams)
+
+    @cached_property
+    def nullity(self) -> int:
+        return self.case().problem.nullity
+
+    @cached_property
+    def _precise(self) -> tuple[Array, Array]:
+        """Residuals and residual df, whose ratios stay meaningful down to λ = 0."""
+        residuals, spare = self.observed.y - self.fitted, self.observed.n - self.df
+        (close,) = ((spare < _NEAR_INTERPOLATION) & (self.observed.n > self.nullity)).nonzero()
+        for curves, one in self._left(self.case(), close) if len(close) else ():
+            real = self.observed.only(curves).weights > 0
+            residuals[:, curves], spare[curves] = one.values, (one.slack[: len(real)] * real).sum(0)
+        return residuals, np.where(spare > 0, spare, np.nan)
+
+    @property
+    def residuals(self) -> Array:
+        return self._precise[0]
+
+    @cached_property
+    def sse(self) -> Array:
+        return np.asarray(np.einsum("ij,ij->j", self.residuals, self.noise.weigh(self.residuals)))
+
+    @property
+    def sigma(self) -> Array:
+        return np.asarray(np.sqrt(self.sse / self._precise[1]))
+
+    def reported(self, size: Array) -> Array:
+        """Interpolation leaves exactly nothing; inside, a vanishing λ stands in for 0."""
+        return size * ~((self.lams == 0) & (self._precise[1] < _NEAR_INTERPOLATION))
+
+    @property
+    def gcv(self) -> Array:
+        return np.asarray(self.observed.n * self.sse / self._precise[1] ** 2)
+
+    @cached_property
+    def cv(self) -> Array:
+        case, cv = self.case(), np.empty(len(self.lams))
+        if self.constrained:
+            return case.left_out(Residuals.of_independent(self.residuals, self.slack), case.curves)
+        for curves, one in self._left(case, case.curves):
+            cv[curves] = case.left_out(one, curves)
+        return cv
+
+    @cached_property
+    def penalties(self) -> dict[int, Array]:
+        own = self.solution.penalties
+        return {**own, **{j: own[j] + offset.penalty for j, offset in self.offsets.items()}}

@@ -1,0 +1,306 @@
+"""The search for all the free settings but λ, from no starting values."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from lfda.batches import Batches
+from lfda.data.observations import Observations
+from lfda.data.values import Array
+from lfda.errors import DataError, LfdaError, OperatorError, Option
+from lfda.estimation.descent import refine
+from lfda.estimation.estimates import Estimate
+from lfda.estimation.objective import Objective
+from lfda.estimation.panels import Pool
+from lfda.estimation.starts.anatomy import Anatomy
+from lfda.estimation.starts.axes import Axis
+from lfda.estimation.starts.matching import matched_values
+from lfda.estimation.starts.spectrum import Sampling, prominent_frequencies
+from lfda.model.assembly import Model
+from lfda.model.correlation import lags
+from lfda.model.request import Bounds
+from lfda.model.settings import SEARCHED, Settings
+from lfda.solvers.scales import check_enough, log_lam_range
+
+MAX_PARAMETERS = 8
+
+_CORRELATIONS = np.arange(-2, 4.6, 0.5)
+"""As inverse hyperbolic tangents."""
+_EVIDENCE_NEEDED = 9.0
+"""What an adaptive weight must gain, in −2 ln likelihood."""
+_LARGEST_LOG_WEIGHT = 14
+
+
+def search(
+    model: Model, batches: Batches[Observations], settings: Settings, bounds: Bounds = None
+) -> tuple[Settings, Estimate | None]:
+    """The settings that suit these curves together, and the estimate of any parameters."""
+    estimate, parameters = None, bool(settings.free(["parameters"]))
+    if settings.free(SEARCHED):
+        # At λ = 0 the noise would count as signal, so the parameters are learned with λ free.
+        open_ = settings.with_lam(np.nan) if parameters and settings.common_lam == 0 else settings
+        objective = Objective(model, batches, open_, contrasts=parameters)
+        if parameters:
+            _check_estimable(objective)
+        estimate = _Search(objective, bounds).run()
+        settings = settings.filled(estimate.point)
+        for term in model.terms if parameters else ():
+            term.check_regular(estimate.values, model.extent)
+    if settings.free(["adaptive"]):
+        settings = _adapted(Objective(model, batches, settings))
+    return settings, estimate if parameters else None
+
+
+def _check_estimable(objective: Objective) -> None:
+    count = len(objective.settings.parameters)
+    if count > MAX_PARAMETERS:
+        raise OperatorError(
+            f"at most {MAX_PARAMETERS} parameters can be estimated; give the rest values"
+        )
+    order = sum(term.operator.order for term in objective.model.terms)
+    distinct = np.concatenate(objective.batches.map(lambda batch: batch.distinct))
+    if distinct.min() < order or distinct.max() <= order + count:
+        raise DataError(
+            f"an operator of order {order} with {count} to estimate needs more than "
+            f"{order + count} distinct times with data, but a curve has {distinct.min()}"
+        )
+
+
+def _ranges(anatomy: Anatomy, bounds: Bounds) -> Array:
+    ranges = np.tile([-np.inf, np.inf], (len(anatomy.names), 1))
+    given = {str(name): ends for name, ends in (bounds or {}).items()}
+    for axis, symbol in enumerate(anatomy.family.symbols):
+        if symbol.name in given:
+            ranges[axis] = _as_range(symbol.name, given[symbol.name])
+        elif symbol.is_nonpositive:
+            ranges[axis, 1] = 0
+        elif symbol.is_nonnegative or anatomy.is_even(axis):
+            ranges[axis, 0] = 0
+    return ranges
+
+
+def _as_range(name: str, given: object) -> tuple[float, float]:
+    if isinstance(given, (tuple, list, np.ndarray)) and len(given) == 2:
+        low, high = (-np.inf if given[0] is None else given[0]), given[1]
+        high = np.inf if high is None else high
+        if isinstance(low, Real) and isinstance(high, Real) and low < high:
+            return float(low), float(high)
+    raise DataError(
+        "the ", Option("bounds"), f" of {name} must be (low, high) with low < high, not {given!r}"
+    )
+
+
+class Grid(NamedTuple):
+    """The values at which to try a ratio or a correlation, as a point holds them."""
+
+    values: Array
+    start: float
+
+    @property
+    def step(self) -> float:
+        return float(self.values[1] - self.values[0])
+
+
+def grids(objective: Objective) -> list[Grid]:
+    found, model, first = [], objective.model, objective.sample[0]
+    if objective.settings.free(["ratios"]):
+        check_enough(first, 1)
+        (low, high), *others = (
+            log_lam_range(term.stand_in_operator, first, term.period)[:, 0] for term in model.terms
+        )
+        for own_low, own_high in others:
+            values = np.linspace(own_low - high - 10, own_high - low + 10, 19)
+            found.append(Grid(values, values[9]))
+    if objective.settings.free(["correlation"]):
+        even = all(objective.batches.map(_is_even))  # else a negative one has no meaning
+        found.append(Grid(_CORRELATIONS if even else _CORRELATIONS[_CORRELATIONS >= 0], 0))
+    return found
+
+
+def _is_even(batch: Observations) -> bool:
+    steps = (steps := lags(batch))[steps > 0]
+    return bool(np.abs(steps - np.round(steps)).max() < 1e-3 and steps.min() > 0.5)
+
+
+class _Start(NamedTuple):
+    value: float
+    point: Array
+    steps: Array
+
+
+class _Search:
+    """Each setting in turn tries its starting values; then the best few points are refined."""
+
+    def __init__(self, objective: Objective, bounds: Bounds) -> None:
+        self.objective, self.grids, self.axes = objective, grids(objective), []
+        self.count, self.anatomy = len(objective.model.family.names), None
+        values, ranges = np.empty(0), np.empty((0, 2))
+        if self.count:
+            self.anatomy, groups = Anatomy(objective.model.family), objective.sample
+            ranges, sampling = _ranges(self.anatomy, bounds), Sampling.of(groups, True)
+            peaks = prominent_frequencies(groups, sampling, 6)
+            free = (index for index in range(self.count) if index not in self.anatomy.linear)
+            self.axes = [Axis(self.anatomy, j, ranges[j], sampling, peaks) for j in free]
+            values = np.clip(np.full(self.count, 1 / sampling.span), *ranges.T)
+            for axis in self.axes * (2 if len(self.axes) > 1 else 0):
+                values[axis.index] = axis.trials(values).mild
+        self.bounds = np.array([*ranges, *(grid.values[[0, -1]] for grid in self.grids)])
+        point = np.append(values, [grid.start for grid in self.grids])
+        steps = np.append(np.abs(values) / 2, [grid.step for grid in self.grids])
+        self.best = _Start(math.inf, point, steps)
+        self.starts: list[_Start] = []
+        self.rivals: dict[int, tuple[Array, Array]] = {}
+
+    def _try(self, base: _Start, changes: Mapping[int, tuple[float, float]]) -> float:
+        """Screen the base with some entries set to new values and steps."""
+        point, steps, objective = base.point.copy(), base.steps.copy(), self.objective
+        for index, change in changes.items():
+            point[index], steps[index] = change
+        if self.anatomy and (linear := self.anatomy.linear):
+            given = objective.model, objective.settings.filled(point), objective.sample
+            try:
+                point[: self.count] = self.anatomy.with_linear_fitted(*given)
+            except (LfdaError, np.linalg.LinAlgError):
+                return math.inf
+            steps[linear] = np.abs(point[linear]) / 10 + 1e-100
+        point = np.clip(point, *self.bounds.T)
+        self.starts.append(_Start(objective(point, rough=True), point, steps))
+        self.best = min(self.best, self.starts[-1], key=lambda start: start.value)
+        return self.starts[-1].value
+
+    def _one_by_one(self) -> None:
+        for axis in self.axes:
+            base, tried = self.best, axis.trials(self.best.point[: self.count])
+            values = np.array(
+                [
+                    self._try(base, {axis.index: pair})
+                    for pair in zip(tried.values, tried.steps, strict=True)
+                ]
+            )
+            if tried.is_frequency:
+                self.rivals[axis.index] = tried.values[values < math.inf], values[values < math.inf]
+        for index, grid in enumerate(self.grids, self.count):
+            base = self.best
+            for value in grid.values:
+                self._try(base, {index: (value, grid.step)})
+
+    def _together(self) -> None:
+        """Parameters that only work together, such as a place and a rate, are drawn jointly."""
+        base, rng = self.best, np.random.default_rng(0)
+        options = {axis.index: axis.trials(base.point[: self.count]) for axis in self.axes}
+        picks = {
+            index: rng.integers(len(tried.values), size=40) for index, tried in options.items()
+        }
+        for turn in range(40):
+            drawn = ((index, options[index], own[turn]) for index, own in picks.items())
+            self._try(base, {index: (tried.values[j], tried.steps[j]) for index, tried, j in drawn})
+        if len(options) < self.count:
+            return
+        drawn_values = np.transpose(
+            [options[index].values[own[:5]] for index, own in picks.items()]
+        )
+        for values in matched_values(
+            self.axes[0].anatomy,
+            self.objective.sample,
+            np.abs([base.point[: self.count], *drawn_values]),
+        ):
+            values = np.where(self.bounds[: self.count, 0] == 0, np.abs(values), values)
+            self._try(
+                base,
+                {
+                    axis.index: (values[axis.index], axis.steps(values, values[[axis.index]])[0])
+                    for axis in self.axes
+                },
+            )
+
+    def run(self) -> Estimate:
+        if self.count:
+            self._try(self.best, {})
+        else:  # no setting can mend what is refused here
+            self.objective.cases(self.objective.settings.filled(self.best.point), True).map(id)
+        self._one_by_one()
+        if len(self.axes) > 1:
+            self._together()
+        if len(self.axes) + len(self.grids) > 1:
+            self._one_by_one()
+        found = [self._refined(start) for start in self._promising()]
+        best = min(found, key=lambda start: start.value, default=self.best)
+        if self.anatomy and not best.value < 1e300:
+            raise OperatorError(
+                f"no values of {', '.join(self.anatomy.names)} give an operator that suits these "
+                "times; check it for singular points, or give ",
+                Option("bounds="),
+            )
+        if len(self.axes) > 1:  # a weak component may show only once the strong ones fit well
+            self.best, self.starts = best, []
+            self._one_by_one()
+            best = self._refined(self.best) if self.best.value < best.value - 0.5 else best
+        redundant = self.anatomy.redundant(best.point[: self.count]) if self.anatomy else []
+        found_at = best.point, best.value, best.steps, self.bounds
+        return Estimate(self.objective, *found_at, self.rivals, redundant)
+
+    def _refined(self, start: _Start) -> _Start:
+        objective = self.objective
+        point, value = refine(objective, start.point, start.steps, self.bounds, objective.values)
+        return _Start(value, point, start.steps)
+
+    def _promising(self) -> list[_Start]:
+        """The best start, and up to two others that are nearly as good but lie elsewhere."""
+        ranked = sorted(self.starts, key=lambda start: start.value)
+        distinct = list({start.point.tobytes(): start for start in ranked}.values())
+        distinct = distinct[: 8 if self.count else 4]
+        exact = sorted(
+            (start._replace(value=self.objective(start.point)) for start in distinct),
+            key=lambda start: start.value,
+        )
+        # Far from the minimum of several parameters, a start's value says little.
+        margin = 8 if len(self.axes) < 2 else 8 + self.objective.values / 2
+        chosen: list[_Start] = []
+        for start in (start for start in exact if start.value < exact[0].value + margin):
+            moved = [axis.index for axis in self.axes]
+            if len(chosen) < 3 and all(
+                (np.abs(start.point - other.point) > 3 * np.maximum(start.steps, other.steps))[
+                    moved
+                ].any()
+                for other in chosen
+            ):
+                chosen.append(start)
+        return chosen
+
+
+def _adapted(objective: Objective) -> Settings:
+    """With weights whose geometric mean is about 1, or with none if the data show no need."""
+    settings, terms = objective.settings, objective.model.terms
+    built, given = objective.cases(settings, check=True), settings.common_lam is not None
+    uniform, pool = objective.score(settings, built=built), Pool(built)
+    size = int(np.clip(pool.n[0] * min(pool.curves, 4) // 8, 8, 20))
+    lam = uniform.lam if given else np.clip(uniform.lam, *np.exp(pool.reach[:, 0] - (2, 0)))
+    scale, adaptive = 1 + objective.values**0.5 / 30, [bool(term.adaptive) for term in terms]
+
+    def gain(flat: Array) -> float:
+        """Unless λ is given, the level of a term's coefficients stands for its ln λ."""
+        logs = flat.reshape(-1, size)
+        logs = logs - given * logs.mean(axis=1, keepdims=True)
+        trial = replace(settings.with_lam(lam), adaptive=logs.reshape(-1, 1))
+        return (objective.score(trial, built=built).value - uniform.value) / scale
+
+    found = scipy.optimize.minimize(
+        gain,
+        np.zeros(size * sum(adaptive)),
+        method="L-BFGS-B",
+        bounds=scipy.optimize.Bounds(-_LARGEST_LOG_WEIGHT, _LARGEST_LOG_WEIGHT),
+        options={"eps": 1e-4, "ftol": 1e-5, "gtol": 1e-2, "maxiter": 100},
+    )
+    if -found.fun * scale < _EVIDENCE_NEEDED:
+        return replace(settings, adaptive=np.empty((0, 1)))
+    logs, ratios = found.x.reshape(-1, size), settings.ratios.copy()
+    levels = logs.mean(axis=1, keepdims=True)
+    if not given:
+        ratios[adaptive] *= np.exp(levels)
+        ratios /= ratios[0]
+    return replace(settings, ratios=ratios, adaptive=(logs - levels).reshape(-1, 1))

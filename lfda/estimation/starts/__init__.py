@@ -1,0 +1,1 @@
+"""Starting values for parameters, from the data and the form of the equation."""

@@ -1,1 +1,0 @@
-"""Linear functionals, their limits, and the errors' covariance."""

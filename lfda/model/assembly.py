@@ -1,0 +1,206 @@
+"""The model, and how it turns observations and settings into a solver's problem."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from lfda.bases.bspline import BSplineBasis
+from lfda.data.observations import Observations
+from lfda.data.values import Array
+from lfda.errors import DataError, concerning
+from lfda.model.adaptive import PenaltyWeight
+from lfda.model.correlation import noise_of
+from lfda.model.family import Equations, Family, SymbolicFamily, chained
+from lfda.model.overlap import independent_columns
+from lfda.model.settings import Settings
+from lfda.model.terms import Term
+from lfda.model.unpenalized import Covariates, FreeFunctions
+from lfda.operators.expressions import Domain
+from lfda.solvers.contract import NumericTerm, Problem, null_fit
+from lfda.solvers.correlated import CorrelatedProblem
+from lfda.solvers.noise import FullNoise, Noise
+from lfda.solvers.scales import check_enough, log_lam_range
+from lfda.solvers.spans.columns import Columns
+from lfda.solvers.spans.in_basis import BasisProblem
+from lfda.solvers.spans.particular import Offset
+from lfda.solvers.spans.span import BasisSpan
+from lfda.solvers.stand_ins import stand_in
+from lfda.solvers.statespace.exact import ExactProblem
+
+_PHASES, _PHASES_IN_A_SEARCH = 400, 48
+"""The most breaks of a periodic term in a sum. A fit costs their square for each point."""
+_RATIO_MARGIN = 50
+"""A given λ is as good as 0 or ∞ this far, in its logarithm, beyond the term's range."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A sum of terms and an unpenalized part, observed with noise."""
+
+    named: Mapping[str, Term]
+    family: Family
+    extent: Domain
+    summed: bool = False
+    """L was given as a dict, so what each term has is reported in one."""
+    unpenalized: FreeFunctions | Covariates | None = None
+    noise: str | None = None
+    shape: str | None = None
+    """Of the whole curve."""
+    folds: int = 0
+    mean: Offset | None = None
+    """Of all the curves, for the term that is shrunk toward it."""
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return list(self.named.values())
+
+    @cached_property
+    def period(self) -> float | None:
+        """Into which the times are folded."""
+        return self.terms[chained(self.terms)[0]].period
+
+    @cached_property
+    def shapes(self) -> list[tuple[int | None, str]]:
+        own = [(j, term.shape) for j, term in enumerate(self.terms)]
+        return [(j, shape) for j, shape in [(None, self.shape), *own] if shape]
+
+    def within(self, extent: Domain) -> "Model":
+        """For curves whose times have a narrower range."""
+        if extent == self.extent or not isinstance(self.family, SymbolicFamily):
+            return self
+        return replace(self, extent=extent, family=replace(self.family, extent=extent))
+
+    def equations(self, settings: Settings) -> Equations:
+        return self.family.at(settings.parameters[:, 0])
+
+    def offsets(self, settings: Settings) -> dict[int, Offset]:
+        means = {
+            j: self.mean for j, term in enumerate(self.terms) if term.toward_mean and self.mean
+        }
+        return self.equations(settings).offsets | means
+
+    def noise_of(self, observed: Observations, settings: Settings) -> Noise | FullNoise:
+        noise, covariance = noise_of(observed, settings)
+        return noise if covariance is None else FullNoise(covariance)
+
+    def penalty_weights(self, settings: Settings) -> dict[int, PenaltyWeight]:
+        if not settings.adaptive.size or settings.free(["adaptive"]):
+            return {}
+        adaptive = {j: term for j, term in enumerate(self.terms) if term.adaptive}
+        rows = settings.adaptive.reshape(len(adaptive), -1)
+        return {
+            j: PenaltyWeight(_splines(term.domain(self.extent), len(row), bool(term.period)), row)
+            for (j, term), row in zip(adaptive.items(), rows, strict=True)
+        }
+
+    def numeric_terms(
+        self, observed: Observations, settings: Settings, weighted: bool = True
+    ) -> list[NumericTerm]:
+        equations = self.equations(settings)
+        operators, shared = equations.operators, equations.shared
+        weights = self.penalty_weights(settings) if weighted else {}
+        terms = []
+        for j, (operator, ratio) in enumerate(zip(operators, settings.ratios[:, 0], strict=True)):
+            log_ratio = float(np.log(max(ratio, 1e-320)))
+            if operators[1:] and settings.criterion == "fixed":
+                check_enough(observed, 1)
+                ends = log_lam_range(operator, observed, self.terms[j].period)
+                low, high = ends.min() - _RATIO_MARGIN, ends.max() + _RATIO_MARGIN
+                log_ratio = min(max(log_ratio, low), high)
+            operator = replace(operator, weight=weights[j]) if j in weights else operator
+            terms.append(NumericTerm(operator, j, log_ratio, shared.get(j, 0)))
+        return terms
+
+    def problems(
+        self, observed: Observations, settings: Settings, sketch: bool = False, check: bool = False
+    ) -> list[Problem]:
+        """One for all the curves if the solver takes them together, else one for each design."""
+
+        def built(batch: Observations) -> Problem:
+            problem = self.problem(batch, settings, sketch)
+            if check:
+                problem.check_identified(settings.only(batch.curves).lam.min())
+            return problem
+
+        if not observed.shared and self._takes_many_designs(settings):
+            with contextlib.suppress(DataError):  # apart, they succeed or show which is at fault
+                return [built(observed)]
+        problems = []
+        for batch in observed.alike():
+            with concerning(batch.curves):
+                problems.append(built(batch))
+        return problems
+
+    def _takes_many_designs(self, settings: Settings) -> bool:
+        in_chain = len(chained(self.terms)) == len(self.terms) and not self.terms[0].basis
+        left_out = settings.criterion == "cv" and (self.folds or settings.correlation.size)
+        return in_chain and not left_out
+
+    def problem(self, observed: Observations, settings: Settings, sketch: bool = False) -> Problem:
+        """A `sketch` is for searches: it has no adaptive weight, and coarser periodic terms."""
+        terms = self.numeric_terms(observed, settings, weighted=not sketch)
+        noise, covariance = noise_of(observed, settings)
+        basis = self.terms[0].basis
+        problem: Problem
+        if basis is not None:
+            spans = {0: BasisSpan(terms[0].operator, basis, self.period)}
+            problem = BasisProblem(observed, noise, self.columns(observed, terms, spans))
+        else:
+            chain = [terms[j] for j in chained(self.terms)]
+            most = _PHASES_IN_A_SEARCH if sketch else _PHASES
+            spans = {
+                j: stand_in(
+                    terms[j].operator,
+                    observed,
+                    term.domain(observed.domain),
+                    term.period,
+                    most,
+                    coarse=sketch,
+                )
+                for j, term in enumerate(self.terms)
+                if terms[j] not in chain
+            }
+            beside = (
+                self.columns(observed, terms, spans, chain) if spans or self.unpenalized else None
+            )
+            problem = ExactProblem(observed, noise, chain, self.period, beside)
+        return problem if covariance is None else CorrelatedProblem(problem, covariance)
+
+    def columns(
+        self,
+        observed: Observations,
+        terms: list[NumericTerm],
+        spans: dict[int, BasisSpan],
+        chain: list[NumericTerm] | None = None,
+    ) -> Columns:
+        """Without the free functions that the chain's null space, or earlier ones, hold already."""
+        columns = Columns(spans, {j: terms[j].log_ratio for j in spans}, self.unpenalized)
+        if not columns.nullity or (not chain and len(columns.spans) == 1):
+            return columns
+        values = columns.at_data(observed)[:, columns.rank :]
+        real = 1.0 * (observed.weights[:, : values.shape[2]] > 0)
+        held = np.zeros_like(values)
+        if chain:
+            plain = ExactProblem(replace(observed, weights=real), Noise(real), chain, self.period)
+            held = _null_parts(plain, values)
+        kept = independent_columns(values * real[:, None], held * real[:, None])
+        if not chain:  # a basis's own null space must be told apart by the data
+            first = next(iter(spans.values()))
+            kept[: first.size - first.penalized] = True
+        if (kept != kept[:, :1]).any():
+            raise DataError("these curves need different unpenalized columns")
+        return replace(columns, kept=kept[:, 0])
+
+
+def _null_parts(problem: Problem, values: Array) -> Array:
+    if values.shape[2] == 1:
+        return null_fit(problem, values[..., 0]).fitted[..., None]
+    return np.stack([null_fit(problem, column).fitted for column in values.swapaxes(0, 1)], axis=1)
+
+
+@lru_cache(maxsize=16)
+def _splines(domain: Domain, size: int, periodic: bool) -> BSplineBasis:
+    return BSplineBasis(domain, size, periodic=periodic)

@@ -1,0 +1,44 @@
+"""The errors' covariance, from the weights and any AR(1) correlation."""
+
+import numpy as np
+
+from lfda.data.observations import Observations, median_gap
+from lfda.data.values import MAX_DENSE_POINTS, Array
+from lfda.errors import DataError, Option
+from lfda.model.settings import Settings
+from lfda.solvers.noise import Noise
+
+_AR1 = Option('noise="ar1"')
+
+
+def noise_of(observed: Observations, settings: Settings) -> tuple[Noise, Array | None]:
+    """The noise that a solver takes itself, and the full covariance if there is more."""
+    if not settings.correlation.size:
+        return Noise(observed.weights), observed.covariance
+    times, steps, correlation = observed.times, lags(observed), settings.correlation.item()
+    if observed.phases is times or (times[1:] >= times[:-1]).all():
+        links = np.where(steps > 0, _power(correlation, steps), 0)
+        return Noise(observed.weights, np.pad(links, ((1, 0), (0, 0)))), None
+    if len(times) > MAX_DENSE_POINTS or not observed.shared:
+        raise DataError(_AR1, f" over several periods takes at most {MAX_DENSE_POINTS} points")
+    apart = np.abs(times - times.T) / median_gap(np.diff(np.sort(times, axis=0), axis=0))
+    scales = np.sqrt(observed.weights * observed.weights.T)
+    return Noise(observed.weights), _power(correlation, apart) / scales
+
+
+def lags(observed: Observations) -> Array:
+    """The gaps between the times, in units of their median; 0 for a short curve's padding."""
+    times = observed.times
+    gaps = np.diff(times if times is observed.phases else np.sort(times, axis=0), axis=0)
+    if (np.count_nonzero(gaps, axis=0) < np.maximum(observed.n - 1, 2)).any():
+        raise DataError(
+            _AR1,
+            " needs at least 3 times, all different, as errors at the same time would "
+            "be identical; average the tied points and give the averages weights",
+        )
+    return np.asarray(gaps / median_gap(gaps))
+
+
+def _power(correlation: float, lags: Array) -> Array:
+    sign = np.cos(np.pi * np.round(lags)) if correlation < 0 else 1
+    return np.asarray(sign * abs(correlation) ** lags)

@@ -1,0 +1,155 @@
+"""The arguments of `smooth`, checked once and turned into data, a model and its settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from lfda.batches import Batches, InMemory
+from lfda.data.chunks import OnDask, lazy_values
+from lfda.data.labels import Labels, times_of
+from lfda.data.observations import Observations
+from lfda.data.samples import Samples
+from lfda.data.values import as_count
+from lfda.errors import DataError, OperatorError, Option
+from lfda.model.assembly import Model
+from lfda.model.family import SymbolicFamily, python_forcings
+from lfda.model.folds import as_folds
+from lfda.model.settings import Settings, choice_of_lam
+from lfda.model.terms import Term, check_choice
+from lfda.model.unpenalized import as_unpenalized
+from lfda.solvers.spans.shaped import SHAPES
+
+Bounds = Mapping[Any, tuple[float | None, float | None]] | None
+
+
+@dataclass(frozen=True)
+class Request:
+    labels: Labels
+    model: Model
+    settings: Settings
+    bounds: Bounds = None
+    workers: int | None = None
+    progress: bool = False
+
+    @cached_property
+    def batches(self) -> Batches[Observations]:
+        samples, period = self.labels.samples, self.model.period
+        cycle = (self.model.extent[0], period) if period else None
+        if samples.lazy:
+            return OnDask.of(samples, cycle)
+        return InMemory(samples.batches(cycle), samples.y.size, self.workers, self.progress)
+
+    def changed(self, **changes: Any) -> "Request":
+        """With another model or other settings, for the same batches."""
+        request = replace(self, **changes)
+        vars(request)["batches"] = self.batches
+        return request
+
+    @cached_property
+    def groups(self) -> list[Observations]:
+        """All the curves in memory, gathered by design."""
+        return [group for several in self.batches.map(Observations.alike) for group in several]
+
+
+def prepare(
+    t: Any,
+    y: Any,
+    L: Any,
+    *,
+    lam: Any = "auto",
+    df: float | None = None,
+    folds: Any = None,
+    pooled: bool = False,
+    w: Any = None,
+    noise: str | None = None,
+    unpenalized: Any = None,
+    shape: str | None = None,
+    bounds: Bounds = None,
+    axis: int = 0,
+    group: Any = None,
+    workers: int | None = None,
+    progress: bool = False,
+    lazy: bool = False,
+    **of_terms: Any,
+) -> Request:
+    """`of_terms` are options that go to every term. Unless it may be `lazy`, y is loaded."""
+    t, y, axis = times_of(t, y, axis)
+    values, w = (lazy_values(y), lazy_values(w)) if lazy else (y, w)
+    samples, named = Samples.of(t, values, w, axis, group), _terms(L, of_terms)
+    check_choice("noise", noise, ("ar1", "by_time"))
+    check_choice("shape", shape, tuple(SHAPES))
+    if noise and samples.full_weights:
+        raise DataError(
+            Option("noise="),
+            " cannot be combined with a full matrix w: W states the errors' covariance already",
+        )
+    criterion, lams, ratios = choice_of_lam(lam, df, folds, list(named), samples.curve_shape)
+    if pooled and lams.shape[1] * ratios.shape[1] > 1:
+        raise DataError(
+            Option("pooled=True"), " gives all curves one λ, but ", Option("lam"), " has several"
+        )
+    free, covariates = as_unpenalized(unpenalized, len(samples.t))
+    fold_count, roles = as_folds(folds, samples.t)
+    if covariates or roles:
+        samples = replace(samples, by_row=covariates | roles)
+    terms, extent = list(named.values()), samples.domain
+    for term in terms:
+        if not term.operator.parameters:
+            term.check_regular({}, extent)
+    family = SymbolicFamily(terms, extent, python_forcings(terms, samples.t, extent))
+    model = Model(named, family, extent, isinstance(L, Mapping), free, noise, shape, fold_count)
+    counts = len(family.symbols), noise == "ar1", sum(bool(term.adaptive) for term in terms)
+    unknown = (np.full((int(count), 1), np.nan) for count in counts)
+    settings = Settings(lams, ratios, *unknown, criterion, df)  # type: ignore[call-arg, arg-type]
+    if workers is not None and not (isinstance(workers, Integral) and workers == -1):
+        threads: int | None = as_count(workers, "workers")
+    else:
+        threads = None
+    settings = settings.pooling() if pooled else settings
+    return Request(Labels.of(samples, y), model, settings, bounds, threads, progress)
+
+
+def _terms(L: Any, options: dict[str, Any]) -> dict[str, Term]:
+    """The terms by name, each with the options that were given for all."""
+    given = dict(L) if isinstance(L, Mapping) else {"penalized": L}
+    if not given:
+        raise OperatorError("a sum of terms needs at least one term")
+    options = {name: v for name, v in options.items() if v is not None and v is not False}
+    mean = isinstance(options.get("forcing"), str) and options["forcing"] == "mean"
+    if len(given) > 1 and "forcing" in options and not mean:
+        raise DataError(
+            Option("forcing="),
+            " cannot tell which term of a sum it drives; write that term as an equation, such as "
+            "x'' = sin(t)",
+        )
+    terms: dict[str, Term] = {}
+    for name, term in given.items():
+        own = options | {"forcing": None} if mean and terms else options
+        for option in own if isinstance(term, Term) else ():
+            if own[option] is not None and getattr(term, option) not in (None, False):
+                raise DataError(
+                    Option(f"{option}="), f" is given twice: the term {name} has it too"
+                )
+        own = {option: value for option, value in own.items() if value is not None}
+        terms[name] = replace(term, **own) if isinstance(term, Term) else Term(term, **own)
+    if len(terms) > 1 and any(term.basis is not None for term in terms.values()):
+        raise DataError(
+            Option("basis="),
+            " cannot be combined with a sum of terms: leave it out, or use ",
+            Option("unpenalized="),
+        )
+    if sum(term.toward_mean for term in terms.values()) > 1:
+        raise DataError("only one term can have ", Option('forcing="mean"'))
+    return terms
+
+
+def check_bounds(bounds: Bounds, names: list[str]) -> None:
+    if not (bounds is None or isinstance(bounds, Mapping)):
+        raise DataError(Option("bounds"), ' must be a dict such as {"w": (low, high)}')
+    for name in set(map(str, bounds or ())) - set(names):
+        listed = ", ".join(sorted(set(names))) or "none"
+        raise DataError(Option("bounds"), f" names {name}, but the free parameters are: {listed}")

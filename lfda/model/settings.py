@@ -1,0 +1,122 @@
+"""All the numbers that a model leaves open, in one value."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from lfda.data.observations import of_curves
+from lfda.data.values import Array, Indices
+from lfda.errors import DataError, Option
+
+CRITERIA = ("auto", "gcv", "reml", "cv")
+KINDS = ("parameters", "ratios", "correlation", "adaptive", "lam")
+SEARCHED = KINDS[:3]
+"""Those that are sought together, in the order that they have in a point."""
+
+_FROM_POINT = {"parameters": np.positive, "ratios": np.exp, "correlation": np.tanh}
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """Each kind has a row for each setting, and a column for each curve or one for all.
+
+    A number is given, or has been estimated. NaN is free: it is estimated for each curve alone,
+    unless its kind is `pooled`.
+    """
+
+    lam: Array
+    """One row. A term's λ is this times the term's ratio."""
+    ratios: Array
+    parameters: Array
+    correlation: Array
+    """One row, or none for independent errors."""
+    adaptive: Array
+    """The coefficients of ln v, one adaptive term after another; none where v is 1."""
+    criterion: str
+    """What chooses λ: one of `CRITERIA`, "df" or "fixed"."""
+    df: float | None = None
+    pooled: frozenset[str] = frozenset()
+    curves: Indices | None = None
+    """The ascending numbers of the columns' curves, unless they are all the curves."""
+
+    def free(self, kinds: Collection[str] = KINDS) -> list[str]:
+        return [
+            kind
+            for kind in kinds
+            if (values := getattr(self, kind)).size and np.isnan(values[-1, 0])
+        ]
+
+    def filled(self, point: Array) -> "Settings":
+        """With the free `SEARCHED` settings taken from a point, in which a ratio is a logarithm
+        and a correlation an inverse hyperbolic tangent."""
+        changes, used = {}, 0
+        for kind in self.free(SEARCHED):
+            changes[kind] = values = getattr(self, kind).copy()
+            count = np.count_nonzero(free := np.isnan(values))
+            values[free], used = _FROM_POINT[kind](point[used : used + count]), used + count
+        return replace(self, **changes)  # type: ignore[arg-type]
+
+    def only(self, curves: Indices) -> "Settings":
+        own = [kind for kind in KINDS if getattr(self, kind).shape[1] > 1]
+        if not own:
+            return self
+        places = curves if self.curves is None else np.searchsorted(self.curves, curves)
+        columns: dict[str, Any] = {kind: of_curves(getattr(self, kind), places) for kind in own}
+        return replace(self, curves=curves, **columns)
+
+    def with_lam(self, lam: Any, curves: Indices | None = None) -> "Settings":
+        changes = {} if curves is None else {"curves": curves}
+        return replace(self, lam=np.array(lam, float).reshape(1, -1), **changes)  # type: ignore[arg-type]
+
+    def pooling(self) -> "Settings":
+        """With all that is free pooled."""
+        return replace(self, pooled=frozenset(KINDS))
+
+    @property
+    def common_lam(self) -> float | None:
+        """λ, if it is known and the same for all curves."""
+        return self.lam.item() if self.lam.size == 1 and not self.free(["lam"]) else None
+
+    @property
+    def term_lams(self) -> Array:
+        return np.asarray(self.lam * self.ratios)
+
+
+def choice_of_lam(
+    lam: Any, df: Any, folds: Any, terms: list[str], curves: tuple[int, ...]
+) -> tuple[str, Array, Array]:
+    """The criterion, λ and the ratios. The given λ of a sum are all in the ratios."""
+    named, free = isinstance(lam, str) and lam.lower(), np.full((len(terms), 1), np.nan)
+    ratios = np.append([[1.0]], free[1:], axis=0)
+    if folds is not None and named not in ("cv", "auto"):
+        raise DataError(Option("folds="), " is for ", Option('lam="cv"'))
+    if df is not None and (named != "auto" or folds is not None):
+        other = Option("lam=" if folds is None else "folds=")
+        raise DataError(Option("df="), " chooses λ itself, so it cannot be combined with ", other)
+    if df is not None and not isinstance(df, Real):
+        raise DataError(Option("df"), f" must be a number, not {df!r:.60}")
+    if named in CRITERIA:
+        return "df" if df is not None else str(named) if folds is None else "cv", free[:1], ratios
+    if isinstance(lam, Mapping) and set(lam) != set(terms):
+        listed = ", ".join(map(str, terms))
+        raise DataError(Option("lam"), f" must have a number for each term: {listed}")
+    rows = [_given(lam[term] if isinstance(lam, Mapping) else lam, curves) for term in terms]
+    given = np.array(np.broadcast_arrays(*rows) if rows[1:] else rows)
+    return ("fixed", given, ratios) if len(terms) == 1 else ("fixed", ratios[:1], given)
+
+
+def _given(lam: Any, curves: tuple[int, ...]) -> Array:
+    """One λ, or one for each curve."""
+    values = np.array(float(lam) if isinstance(lam, (Real, sp.Number)) else lam, ndmin=1)
+    if np.shape(lam) in ((), curves) and values.dtype.kind in "iuf" and (values >= 0).all():
+        values = values.astype(float).ravel()
+        return values[:1] if (values == values[0]).all() else values
+    raise DataError(
+        Option("lam"),
+        f" must be a number from 0 to inf, or one of {', '.join(map(repr, CRITERIA))}; "
+        f"not {lam!r:.60}",
+    )

@@ -1,0 +1,96 @@
+"""Functions, a basis or covariates that are added free of penalty."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from lfda.bases.basis import Basis
+from lfda.data.observations import Observations
+from lfda.data.values import Array, as_numbers
+from lfda.errors import DataError, OperatorError, Option
+from lfda.operators.expressions import parameters_of
+from lfda.operators.numeric import Functions
+from lfda.operators.parsing import as_functions
+from lfda.quadrature import repeated, resolve, within
+
+_MAX_COLUMNS = 500
+_GAUSS_NODES = 10
+
+
+@dataclass(frozen=True)
+class FreeFunctions:
+    """See `columns.Unpenalized`."""
+
+    functions: Basis | Functions
+    size: int
+
+    def design(self, t: Array, nu: int) -> Array:
+        return self.functions(t, nu)
+
+    def at_data(self, observed: Observations) -> Array:
+        return observed.read(self.functions)
+
+    def pieces(self, start: float, end: float) -> tuple[Array, int]:
+        if isinstance(self.functions, Basis):
+            breaks, (low, high) = self.functions.resolution()[0], self.functions.domain
+            breaks = repeated(breaks, high - low, start, end) if self.functions.periodic else breaks
+        else:
+            known = np.append(self.functions.breaks, np.linspace(start, end, 33))
+            breaks = resolve(self.functions, within(known, start, end))
+        return within(breaks, start, end), _GAUSS_NODES
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """See `columns.Unpenalized`. Their values travel with the data, and are no part of a curve."""
+
+    size: int
+
+    def design(self, t: Array, nu: int) -> Array:
+        return np.zeros((len(t), self.size))
+
+    def at_data(self, observed: Observations) -> Array:
+        return np.asarray(observed.by_row["covariates"])
+
+    def pieces(self, start: float, end: float) -> tuple[Array, int]:
+        return np.array([start, end]), 1
+
+
+def as_unpenalized(
+    value: Any, n: int
+) -> tuple[FreeFunctions | Covariates | None, dict[str, Array]]:
+    """The unpenalized part, and what it adds to the rows of the data."""
+    if isinstance(value, Basis):
+        return FreeFunctions(value, value.size), {}
+    listed = list(value) if isinstance(value, (list, tuple)) else [value]
+    if value is None or not listed:
+        return None, {}
+    if any(callable(f) and not isinstance(f, sp.Basic) for f in listed):
+        raise DataError(
+            "give ",
+            Option("unpenalized"),
+            ' functions as text or sympy, such as "sin(t)", so that they can '
+            "be differentiated; or give their values as covariates",
+        )
+    symbolic = any(isinstance(f, (str, sp.Basic)) for f in listed)
+    if symbolic or (len(listed) != n and all(np.ndim(f) == 0 for f in listed)):
+        functions = as_functions(value)
+        for name in parameters_of(functions):
+            raise OperatorError(
+                Option("unpenalized"), f" functions cannot have a free parameter such as {name}"
+            )
+        return FreeFunctions(Functions(functions), len(functions)), {}
+    columns = as_numbers(value, "unpenalized")
+    if columns.ndim == 2 and len(columns) != n and isinstance(value, (list, tuple)):
+        columns = columns.T
+    if columns.ndim not in (1, 2) or len(columns) != n or columns.size > n * _MAX_COLUMNS:
+        raise DataError(
+            f"covariates must have {n} rows and at most {_MAX_COLUMNS} columns, "
+            f"not shape {columns.shape}"
+        )
+    if not np.isfinite(columns).all():
+        row = np.argwhere(~np.isfinite(columns))[0, 0]
+        raise DataError(f"row {row} of the covariates is missing or infinite")
+    return Covariates(columns.size // n), {"covariates": columns.reshape(n, -1).copy()}

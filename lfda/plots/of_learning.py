@@ -1,0 +1,113 @@
+"""What the data say about an operator."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from lfda.data.values import as_derivative_order
+from lfda.errors import DataError
+from lfda.learning.checking import ModelCheck
+from lfda.learning.pda import PDA
+from lfda.learning.profiles import Profile
+from lfda.learning.ranking import Ranking
+from lfda.plots import canvas
+from lfda.plots.of_curves import draw_lines
+from lfda.plots.selection import Layout
+from lfda.results.fit import Fit
+from lfda.results.functionals import at
+
+_CLOSE_SCORE = 4
+_MOST_ROWS = 12
+_MOST_VALUES = 20_000
+"""Each point of a check's limits costs a pass over the data."""
+
+
+def draw_profile(ax: Any, profile: Profile) -> None:
+    order = np.argsort(profile.values)
+    values = profile.values[order]
+    colour = canvas.line(ax, values, profile.criterion[order], None, 1)
+    canvas.reference(ax, profile.threshold)
+    low, high = profile.interval
+    ax.axvspan(
+        *np.clip(profile.interval, values[0], values[-1]),
+        color=colour,
+        alpha=0.2,
+        linewidth=0,
+        label=f"95% limits {low:.4g} to {high:.4g}",
+    )
+    ax.plot(profile.estimate, 0, "o", color=colour, label=f"estimate {profile.estimate:.4g}")
+    ax.set(xlabel=canvas.literal(profile.name), ylabel="−2 ln likelihood, above its least")
+    canvas.legend(ax)
+
+
+def draw_ranking(ax: Any, ranking: Ranking) -> None:
+    rows = ranking[:_MOST_ROWS]
+    behind = np.array([row.score - rows[0].score for row in rows])
+    # An infinite score gets a label but no bar.
+    widths, places = np.where(np.isfinite(behind), behind, 0), np.arange(len(rows))
+    bars = ax.barh(places, widths, height=0.6)
+    ax.bar_label(bars, ["best", *(f"{gap:.1f}" for gap in behind[1:])], padding=3)
+    ax.axvspan(0, _CLOSE_SCORE, color="0.9", zorder=0, label="too close to tell")
+    ax.set_yticks(places, [canvas.literal(row.description, 40) for row in rows], fontsize="small")
+    if widths.max() > 100:
+        ax.set_xscale("symlog", linthresh=10)
+    end = max(widths.max(), _CLOSE_SCORE) * (3 if widths.max() > 100 else 1.15)
+    ax.set(xlim=(0, end), ylim=(len(rows) - 0.4, -0.6), xlabel="score behind the best")
+    if len(rows) < len(ranking):
+        ax.set_title(f"the best {len(rows)} of {len(ranking)}")
+    ax.legend(fontsize="small", loc="upper right")
+
+
+def draw_check(ax: Any, check: ModelCheck, *, curves: Any = None) -> None:
+    fit = check.fit
+    layout = Layout.of(fit, curves, None, float(np.max(fit.df)))
+    forced = fit.model.terms[0].forcing is not None
+    # At λ = ∞ what is left is rounding, which the axes would magnify; but a basis or a period
+    # may leave a forced equation with no solution.
+    solved = np.isinf(fit.lam).all() and not (forced and (fit.basis or fit.period))
+    draw_lines(ax, layout, fit.applied(layout.grid) * (not solved))
+    canvas.reference(ax, label="the model")
+    noisy = not solved and np.all(fit.sigma > 0)
+    if len(layout.chosen) == 1 and noisy and fit.samples.y.size <= _MOST_VALUES:
+        _draw_noise(ax, fit, layout)
+    verdict = "rejected" if check.pvalue <= 0.05 else "not rejected"
+    ax.set_ylabel("Lx − u" if forced else "Lx")
+    ax.set_title(
+        canvas.literal(f"L = {fit.operator:.4}")
+        + f"\n{verdict}, p = {check.pvalue:.3g}"
+        + (f"; {layout.note}" if layout.note else "")
+    )
+    canvas.legend(ax)
+
+
+def _draw_noise(ax: Any, fit: Fit, layout: Layout) -> None:
+    """How far noise alone would take Lx from the model, at this λ."""
+    (curve,) = layout.chosen
+    own = layout.grid[layout.reach(curve)]
+    times = np.linspace(own[0], own[-1], 60)
+    limits = (fit.interval(at(time, L=fit.operator), kind="sampling") for time in times)
+    half = np.array([np.ravel(band.upper - band.estimate)[curve] for band in limits])
+    x = canvas.time_axis(ax, times, fit.samples.dated)
+    canvas.shade(ax, x, -half, half, canvas.GREY, "noise alone, 95% at each t")
+
+
+def draw_pda(ax: Any, pda: PDA, *, nu: int | None = None) -> None:
+    if nu is not None and as_derivative_order(nu) >= pda.order:
+        raise DataError(f"nu picks the coefficient of D^nu, from 0 to {pda.order - 1}, not {nu}")
+    orders = list(range(pda.order)) if nu is None else [nu]
+    names = [f"β{j}" for j in orders]
+    times = np.linspace(*pda.basis.domain, canvas.POINTS) if pda.basis else np.zeros(1)
+    beta = pda.beta(times).T[orders]
+    margin = NormalDist().inv_cdf(0.975) * pda.se(times).T[orders]
+    if pda.basis:
+        for name, values, half in zip(names, beta, margin, strict=True):
+            colour = canvas.line(ax, times, values, name, len(orders))
+            canvas.shade(ax, times, values - half, values + half, colour, None)
+        ax.set_xlabel("t")
+    else:
+        ax.errorbar(names, beta[:, 0], margin[:, 0], fmt="o", capsize=3)
+        ax.margins(x=0.5)
+    canvas.reference(ax)
+    ax.set(ylabel="coefficient, with 95% limits", title=f"order {pda.order}, R² = {pda.r2:.3f}")
+    canvas.legend(ax)

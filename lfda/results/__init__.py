@@ -1,0 +1,1 @@
+"""Fitted curves, with their statistics, limits and summary."""

@@ -1,0 +1,327 @@
+"""The result of `smooth`."""
+
+import html
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from lfda.bases.basis import Basis
+from lfda.data.labels import Labels
+from lfda.data.observations import Observations
+from lfda.data.samples import Samples
+from lfda.data.values import Array, as_derivative_order, as_times
+from lfda.errors import DataError, Option
+from lfda.estimation.estimates import Estimate, Limits
+from lfda.estimation.parts import Part
+from lfda.estimation.run import solve
+from lfda.model.assembly import Model
+from lfda.model.cases import predicted
+from lfda.model.request import Request
+from lfda.model.settings import Settings
+from lfda.model.unpenalized import FreeFunctions
+from lfda.results import matrices, variances
+from lfda.results.curves import Curve
+from lfda.results.functionals import Functional
+from lfda.results.gathering import Gatherer
+from lfda.results.summary import Summary, summarize
+from lfda.results.uncertainty import Band, Errors
+from lfda.solvers.contract import UNPENALIZED
+
+
+class Fit(Curve):
+    """Smooth curves with their statistics. A statistic is a number for one curve, and otherwise
+    holds a number for each. It is worked out when it is first asked for."""
+
+    def __init__(self, gatherer: Gatherer, labels: Labels, model: Model, asked: Settings) -> None:
+        super().__init__(gatherer, labels)
+        self.model, self._asked = model, asked
+
+    @classmethod
+    def of(cls, request: Request, estimate: Estimate | Limits | None = None) -> "Fit":
+        with request.labels.naming_curves():
+            gatherer = Gatherer(solve(request, estimate), request.labels.samples)
+        return cls(gatherer, request.labels, request.model, request.settings)
+
+    def completed(self) -> "Fit":
+        """Itself, with the limits that its summary shows, so that printing it runs no search."""
+        if self.model.family.names and self.shares_parameters:
+            self._gatherer.parts.map(lambda part: part.estimate and part.estimate.intervals)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what has been worked out."""
+        return {name: v for name, v in vars(self).items() if not hasattr(type(self), name)}
+
+    @property
+    def parts(self) -> list[Part]:
+        """The fits of the curves that share a design; for code that builds on the solvers."""
+        return [one for several in self._gatherer.parts.map(Part.alike) for one in several]
+
+    @property
+    def basis(self) -> Basis | None:
+        return self.model.terms[0].basis
+
+    @property
+    def period(self) -> float | None:
+        """Of the whole curve, if all of its terms have the same."""
+        periods = {term.period for term in self.model.terms}
+        return periods.pop() if len(periods) == 1 else None
+
+    def _each(self, read: Callable[[Part], Any]) -> Any:
+        return self._labels.per_curve(self._gatherer.by_curve(read))
+
+    def _each_term(self, read: Callable[[int, Part], Any]) -> Any:
+        terms = {name: self._each(partial(read, j)) for j, name in enumerate(self.model.named)}
+        return terms if self.model.summed else terms.popitem()[1]
+
+    @cached_property
+    def lam(self) -> Any:
+        """λ; for a sum of terms, a dict with each term's."""
+        return self._each_term(lambda j, part: part.settings.term_lams[j])
+
+    @cached_property
+    def penalty(self) -> Any:
+        """∫(Lx − u)², without λ; for a sum of terms, a dict with each term's."""
+        return self._each_term(lambda j, part: part.penalties[j])
+
+    @cached_property
+    def df(self) -> Any:
+        """The trace of the smoother matrix."""
+        return self._each(lambda part: part.df)
+
+    @cached_property
+    def sse(self) -> Any:
+        """(y − x)'W(y − x)."""
+        return self._each(lambda part: part.reported(part.sse))
+
+    @cached_property
+    def sigma(self) -> Any:
+        """√(SSE/(n − df))."""
+        return self._each(lambda part: part.reported(part.sigma))
+
+    @cached_property
+    def gcv(self) -> Any:
+        """n·SSE/(n − df)²."""
+        return self._each(lambda part: part.gcv)
+
+    @cached_property
+    def cv(self) -> Any:
+        """The mean weighted squared leave-one-out residual."""
+        return self._each(lambda part: part.cv)
+
+    @property
+    def n(self) -> Any:
+        """The number of observations that count."""
+        return self._labels.per_curve(self._gatherer.by_curve(lambda p: p.observed.n).astype(int))
+
+    @property
+    def correlation(self) -> Any:
+        """With ``noise="ar1"``, the errors' correlation across the median gap."""
+        if not self._asked.correlation.size:
+            return None
+        return self._each(lambda part: part.settings.correlation[0])
+
+    @property
+    def weights(self) -> Array | None:
+        """The weights that were given, or that ``noise="by_time"`` found."""
+        return self.samples.w
+
+    @cached_property
+    def _fitted(self) -> Array:
+        return self._gatherer.by_row(_fitted, np.nan)
+
+    @cached_property
+    def fitted(self) -> Any:
+        """Shaped and ordered like y, with a value where y is missing too."""
+        return self._labels.like_y(self._fitted.copy())
+
+    @cached_property
+    def residuals(self) -> Any:
+        """y − fitted."""
+        return self._labels.like_y(self.samples.y - self._fitted)
+
+    @cached_property
+    def leverage(self) -> Any:
+        """The diagonal of the smoother matrix; 0 where y is missing."""
+        table = self._gatherer.by_row(lambda _, part: [(part.observed, 1 - part.slack)], 0.0)
+        return self._labels.like_y(table)
+
+    @property
+    def criterion(self) -> str:
+        """What chose λ: "reml", "gcv", "cv", "df" or "fixed"; "auto" where curves differ in it."""
+        if self._asked.criterion != "auto":
+            return self._asked.criterion
+        by_gcv = np.asarray(self._gatherer.by_curve(lambda part: part.choice.by_gcv))
+        return "gcv" if by_gcv.all() else "auto" if by_gcv.any() else "reml"
+
+    @property
+    def shares_parameters(self) -> bool:
+        """Do all the curves have the same estimates?"""
+        own = self._asked.free(["parameters"]) and "parameters" not in self._asked.pooled
+        return self.samples.count == 1 or not own
+
+    @cached_property
+    def operator(self) -> Any:
+        """L with its estimates put in, unless they differ between curves; a dict for a sum."""
+        operators = {
+            name: term.operator_at(self.parameters) if self.shares_parameters else term.operator
+            for name, term in self.model.named.items()
+        }
+        return operators if self.model.summed else operators.popitem()[1]
+
+    def _by_parameter(self, read: Callable[[Any], Any], *shape: int) -> dict[str, Any]:
+        if not (names := self.model.family.names):
+            return {}
+        table = self._gatherer.by_curve(lambda p: np.array(read(p))[..., None], len(names), *shape)
+        if self.shares_parameters:
+            found = np.asarray(table[..., 0]).tolist()
+        else:
+            per_curve = self._labels.per_curve
+            found = [list(map(per_curve, rows)) if shape else per_curve(rows) for rows in table]
+        return dict(zip(names, map(tuple, found) if shape else found, strict=True))
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """The estimate of each free parameter."""
+        return self._by_parameter(lambda part: part.settings.parameters[:, 0])
+
+    @cached_property
+    def intervals(self) -> dict[str, Any]:
+        """95% profile-likelihood limits of each parameter; infinite where the data set none."""
+        return self._by_parameter(lambda part: list(part.estimate.intervals.values()), 2)
+
+    @property
+    def undetermined(self) -> list[str]:
+        """The parameters that the data cannot pin down."""
+        found = self._gatherer.parts.map(lambda p: p.estimate.undetermined if p.estimate else [])
+        return sorted({name for names in found for name in names})
+
+    def applied(self, t: Any) -> Any:
+        """Lx − u at times t: how far the fit departs from the model there. A sum has no one L."""
+        if len(self.model.terms) > 1:
+            raise DataError("a sum of terms has no single L; apply one to fit.components[name]")
+        return self._along(t, _applied)
+
+    def penalty_weight(self, t: Any, term: Any = None) -> Any:
+        """v(t) in ∫ v (Lx)²: what ``adaptive=True`` learned, and otherwise 1. In a sum it is that
+        of the `term` named, by default the first adaptive one."""
+        names, terms = list(self.model.named), self.model.terms
+        if term is not None and term not in names:
+            raise DataError(Option("term"), f" must be one of {', '.join(map(repr, names))}")
+        first = next((j for j, one in enumerate(terms) if one.adaptive), 0)
+        return self._along(
+            t, partial(_penalty_weight, first if term is None else names.index(term))
+        )
+
+    def _coefficients(self, term: int, size: int) -> Any:
+        def own(part: Part) -> Array:
+            offset = part.offsets[term].coefficients if term in part.offsets else 0
+            return part.solution.coefficients[term] + offset
+
+        return self._labels.along(self._gatherer.by_curve(own, size), (size,))
+
+    @property
+    def coefficients(self) -> Array | None:
+        """ĉ of a fit in a basis, with the basis along y's time axis."""
+        return self._coefficients(0, self.basis.size) if self.basis else None
+
+    @property
+    def unpenalized_coefficients(self) -> Array | None:
+        """One for each unpenalized column; 0 for any that the null space holds already."""
+        free = self.model.unpenalized
+        return self._coefficients(UNPENALIZED, free.size) if free else None
+
+    @cached_property
+    def components(self) -> dict[str, Curve]:
+        """Each term by its name (a single one is "penalized"), and any "unpenalized" part."""
+        terms = {name: j for j, name in enumerate(self.model.named)}
+        if isinstance(self.model.unpenalized, FreeFunctions):
+            terms["unpenalized"] = UNPENALIZED
+        return {name: Curve(self._gatherer, self._labels, j) for name, j in terms.items()}
+
+    def smoother_matrix(self) -> Array:
+        """S, with fitted = S·y; one for each curve, along leading axes, unless all share it."""
+        return matrices.smoother_matrices(self.parts, self.samples.loaded())
+
+    def error_covariance(self) -> Array:
+        """An estimate of the errors' full covariance Σe from many curves, to pass as `cov`."""
+        return matrices.error_covariance(self.parts, self.samples, self.samples.y - self._fitted)
+
+    def has_posterior(self, nu: int) -> bool:
+        """Is the posterior variance of this derivative finite at every λ?"""
+        return bool(self.basis) or all(nu < term.operator.order for term in self.model.terms)
+
+    def band(
+        self,
+        t: Any = None,
+        nu: int = 0,
+        level: float = 0.95,
+        kind: str = "posterior",
+        cov: Any = None,
+        simultaneous: bool = False,
+    ) -> Band:
+        """Confidence limits for D^nu x at times t, by default those of the data.
+
+        ``kind="posterior"`` allows for the bias of smoothing. ``kind="sampling"`` is M S Σe S' M',
+        with Σe from `cov` (a variance, a vector or a matrix) if that is given. Simultaneous limits
+        hold at all of t at once.
+        """
+        times, nu = self.samples.t if t is None else as_times(t), as_derivative_order(nu)
+        flat, errors = times.ravel(), Errors.of(kind, level, cov, len(self.samples.t))
+        estimate = self._gatherer.by_curve(lambda part: part(flat, nu), len(flat))
+        read = partial(variances.pointwise, errors, flat, nu, simultaneous)
+        table = self._gatherer.by_curve(read, len(flat) + 1, alike=True)
+        given = self.samples.as_given(times) if t is None else t
+        along = partial(self._labels.along, shape=times.shape, t=given)
+        band = Band.about(estimate, table[:-1], table[-1], errors, along)
+        return replace(band, t=given, nu=nu, simultaneous=simultaneous)
+
+    def interval(
+        self, functional: Functional, level: float = 0.95, kind: str = "posterior", cov: Any = None
+    ) -> Band:
+        """Limits for a linear functional, such as ``at(12, nu=1) - at(8, nu=1)``; see `band`."""
+        if not isinstance(functional, Functional):
+            raise DataError(
+                "interval takes a functional, such as lfda.at(12) or lfda.integral(0, 90)"
+            )
+        errors, estimate = Errors.of(kind, level, cov, len(self.samples.t)), self._apply(functional)
+        read = partial(variances.of_functional, errors, functional)
+        variance, factor = self._gatherer.by_curve(read, alike=True), errors.pointwise_factor
+        return Band.about(estimate, variance, factor, errors, self._labels.per_curve)
+
+    def report(self) -> Summary:
+        """The summary in its pieces."""
+        return summarize(self._gatherer.parts, self.model, self._asked, self.shares_parameters)
+
+    def summary(self) -> str:
+        """The operator, its null space, λ and how it was chosen, df, σ, and any diagnosis."""
+        return self.report().text()
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def _fitted(samples: Samples, part: Part) -> list[tuple[Observations, Array]]:
+    filled = [(part.observed, part.fitted)]
+    if samples.any_missing and (skipped := samples.skipped(part.observed.curves)).y.size:
+        times = np.where(skipped.weights, skipped.times, part.observed.times[0])
+        filled.append((skipped, predicted(part.solution, part(times, 0), skipped)))
+    return filled
+
+
+def _applied(part: Part, t: Array) -> Array:
+    part.check_reach(t)
+    betas = part.model.equations(part.settings).operators[0](t).T[:, :, None]
+    own = np.sum([beta * part.solution(t, nu, 0) for nu, beta in enumerate(betas)], axis=0)
+    return np.asarray(own + (part.offsets[0].misfit(t) if part.offsets else 0))
+
+
+def _penalty_weight(term: int, part: Part, t: Array) -> Any:
+    weight = part.model.penalty_weights(part.settings).get(term)
+    return weight(t)[:, None] if weight else 1.0

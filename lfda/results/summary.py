@@ -1,0 +1,207 @@
+"""A fit in words, with any diagnosis and its remedy. It runs no search."""
+
+import math
+import textwrap
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from lfda.batches import Batches
+from lfda.data.values import Array
+from lfda.errors import InPython, OperatorError, Option
+from lfda.estimation.estimates import Estimate, Limits
+from lfda.estimation.parts import Part
+from lfda.model.assembly import Model
+from lfda.model.settings import Settings
+from lfda.model.terms import Term
+from lfda.operators.operator import Operator
+from lfda.operators.printing import function_text, rounded
+
+Words = tuple[str, ...]
+Facts = dict[Any, Array]
+
+_AR1, _GCV = Option('noise="ar1"'), Option('lam="gcv"')
+_CHOSEN = {
+    "fixed": "as given",
+    "df": "to give the df asked for",
+    "cv": "chosen by cross-validation",
+    "gcv": "chosen by GCV",
+    "reml": "chosen by REML",
+}
+
+
+class Summary(NamedTuple):
+    """Rows of a label and words, and notes. Words come in parts, as a refusal's do."""
+
+    rows: list[Words]
+    notes: list[Words]
+
+    def text(self, join: Callable[[Words], str] = "".join) -> str:
+        width = max(len(row[0]) for row in self.rows) + 2
+        lines = [f"{row[0] + ':':<{width}}{join(row[1:])}" for row in self.rows]
+        notes = (
+            textwrap.fill(f"Note: {join(one)}", 96, subsequent_indent="  ") for one in self.notes
+        )
+        return "\n".join([*lines, *notes])
+
+
+def summarize(parts: Batches[Part], model: Model, asked: Settings, shared: bool) -> Summary:
+    found, estimates = zip(*parts.map(_facts), strict=True)
+    facts = {name: np.hstack([one.get(name, []) for one in found]) for name in set().union(*found)}
+    estimate = estimates[0] if shared else None
+    rows = [*_model(model, facts), *_statistics(model, asked, facts, estimate)]
+    return Summary(rows, list(_diagnoses(model, asked, facts, estimate)))
+
+
+def _facts(part: Part) -> tuple[Facts, Estimate | Limits | None]:
+    observed, weights = part.observed, part.model.penalty_weights(part.settings)
+    of_each = {
+        "n": observed.n,
+        "nullity": part.nullity,
+        "df": part.df,
+        "σ": part.reported(part.sigma),
+        "GCV": part.gcv,
+        "by_gcv": part.choice.by_gcv,
+        "flattened": (part.lams == np.inf)
+        & (part.choice.gcv_gain > math.log(1.25))
+        & (not part.constrain),
+        "lag": _excess_correlation(part),
+        **{("λ", j): lams for j, lams in enumerate(part.settings.term_lams)},
+        **{("parameter", name): value for name, value in part.parameters.items()},
+    }
+    facts: Facts = {name: values * np.ones(len(part.lams)) for name, values in of_each.items()}
+    facts["correlation"] = part.settings.correlation.ravel()
+    if part.model.noise == "by_time":
+        facts["weights"] = observed.weights[: observed.n[0], 0]
+    if weights:
+        facts["v"] = np.hstack([weight(observed.times[:, 0]) for weight in weights.values()])
+    return facts, part.estimate
+
+
+def _spread(values: Array) -> str:
+    low, middle, high = (f"{pick(values):.4g}" for pick in (np.min, np.median, np.max))
+    return low if low == high else f"{low} to {high} (median {middle})"
+
+
+def _model(model: Model, facts: Facts) -> Iterator[Words]:
+    single, held = len(model.terms) == 1, int(facts["nullity"][0])
+    for name, term in model.named.items():
+        own = "".join(f"; {option}" for option in _options(term)) * (not single)
+        yield (
+            f"Term {name}" if model.summed else "Operator",
+            _shortened(f"{term.operator:.8}") + own,
+        )
+        fewer = single and term.period and held < term.operator.order
+        yield "Null space", *_null_space(term.operator), f" ({held} with this period)" * bool(fewer)
+        if isinstance(term.forcing, sp.Expr):
+            yield "Forcing", _shortened(function_text(term.forcing))
+        elif term.forcing is not None:
+            yield "Forcing", "toward the mean curve" if term.toward_mean else "a function of t"
+    first, count, n = model.terms[0], len(facts["n"]), facts["n"]
+    how = [f"in {first.basis}" if first.basis else "exact", *_options(first) * single, model.shape]
+    points = _spread(n) if np.ptp(n) else int(n[0])
+    yield (
+        "Fit",
+        f"{count} curve{'s' * (count > 1)} of {points} points; {', '.join(filter(None, how))}",
+    )
+
+
+def _options(term: Term) -> list[str]:
+    return list(filter(None, [term.period and f"period {term.period:.10g}", term.shape]))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 200 else text[:197] + "..."
+
+
+def _null_space(operator: Operator) -> Words:
+    try:
+        if operator.has_ready_null_space:
+            return (
+                _shortened(", ".join(function_text(rounded(f, 8)) for f in operator.null_space())),
+            )
+    except OperatorError:
+        pass
+    return f"{operator.order} functions", InPython(" (see L.null_space() or L.fundamental(domain))")
+
+
+def _statistics(
+    model: Model, asked: Settings, facts: Facts, estimate: Estimate | Limits | None
+) -> Iterator[Words]:
+    by_gcv = facts["by_gcv"]
+    how = _CHOSEN.get(asked.criterion) or _CHOSEN["gcv" if by_gcv.all() else "reml"]
+    if by_gcv.any() and not by_gcv.all():
+        how += f", or for {by_gcv.sum():.0f} of them by GCV"
+    how += ", pooled" * ("lam" in asked.pooled and asked.criterion != "fixed")
+    for j, name in enumerate(model.named):
+        yield f"λ of {name}" if model.summed else "λ", f"{_spread(facts['λ', j])}, {how}"
+    yield from ((name, _spread(facts[name])) for name in ("df", "σ", "GCV"))
+    if model.noise == "ar1":
+        yield "Noise", f"AR(1), correlation {_spread(facts['correlation'])}"
+    elif model.noise:
+        yield "Noise", f"weights by time, {_spread(facts['weights'])}"
+    if any(term.adaptive for term in model.terms):
+        even = "1, as the data show no uneven smoothness"
+        yield "Penalty weight", _spread(facts["v"]) if "v" in facts else even
+    for name in model.family.names:
+        limits = (
+            " (95% limits {:.4g} to {:.4g})".format(*estimate.intervals[name]) if estimate else ""
+        )
+        yield name, _spread(facts["parameter", name]) + limits
+
+
+def _diagnoses(
+    model: Model, asked: Settings, facts: Facts, estimate: Estimate | Limits | None
+) -> Iterator[Words]:
+    first, count, share = model.terms[0], len(facts["n"]), facts["df"] / facts["n"]
+
+    def some(which: Array) -> str:
+        return f" for {np.count_nonzero(which)} of {count} curves" if count > 1 else ""
+
+    for name in estimate.undetermined if estimate else ():
+        yield (f"the data do not determine {name}. Give it a value or bounds, or drop it from L.",)
+    if first.basis and not first.period and (held := facts["nullity"][0]) < first.operator.order:
+        yield (
+            f"the basis holds only {held:.0f} of the {first.operator.order} functions in L's null "
+            "space, so a large λ erases the others. Use no basis, or pass them as ",
+            Option("unpenalized="),
+            InPython("L.null_space()"),
+            ".",
+        )
+    if asked.criterion in ("gcv", "cv") and (through := share > 0.9).any():
+        yield (
+            f"the fit nearly interpolates{some(through)}. If the data are noisy, the errors may be "
+            "correlated: try ",
+            *(Option('lam="auto"'), " or ", _AR1, "."),
+        )
+    if count == 1 and facts["flattened"].any():
+        yield (
+            "REML finds only noise beyond the null space, but GCV prefers a more flexible fit. "
+            "There may be a fast pattern such as a cycle: try ",
+            *(_GCV, ", or discover."),
+        )
+    if asked.criterion in ("auto", "reml") and (busy := (share > 0.6) & (facts["n"] > 20)).any():
+        yield (
+            f"the fit takes most of the degrees of freedom{some(busy)}. Either the data are nearly "
+            "free of noise, or the operator misses a fast pattern such as a harmonic; see "
+            "discover.",
+        )
+    if (clear := facts["lag"] > 0).sum() > 0.2 * count:
+        yield (
+            f"the residuals are autocorrelated{some(clear)} (lag 1: "
+            f"{_spread(facts['lag'][clear])}), so limits are too narrow. Try ",
+            *(_AR1, " or, if the pattern is signal, a smaller λ or another operator."),
+        )
+
+
+def _excess_correlation(part: Part) -> Array:
+    """The lag-1 correlation where it is beyond chance, and 0 elsewhere."""
+    if not part.noise.independent:
+        return np.zeros(len(part.lams))
+    white, n = part.noise.whiten(part.residuals), part.observed.n
+    lag = (white[1:] * white[:-1]).sum(axis=0) / np.maximum(part.sse, 1e-300)
+    # Smoothing alone leaves residuals with a correlation of about −df/n.
+    clear = (lag + np.minimum(part.df / n, 0.2) > 3 / np.sqrt(n)) & (lag > 0.1)
+    return np.where(clear & (part.sse > part.observed.rounding), lag, 0)

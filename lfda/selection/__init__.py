@@ -1,1 +1,0 @@
-"""Criteria and the search for λ, as functions of the solvers' contract."""

@@ -1,1 +1,0 @@
-"""From the user's options to a fit. Each option is a small change to the problem."""

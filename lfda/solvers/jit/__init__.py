@@ -1,0 +1,1 @@
+"""Compiling kernels. Only this package imports numba."""

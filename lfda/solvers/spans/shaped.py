@@ -1,0 +1,191 @@
+"""The fit in a basis under constraints on the signs of derivatives.
+
+On each piece the derivative is a polynomial, which lies within the range of its Bernstein
+coefficients. Constraining those makes the shape hold between the data points too.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import scipy
+
+from lfda.data.values import Array
+from lfda.errors import DataError
+from lfda.solvers.spans.banded import Triangle
+from lfda.solvers.spans.in_basis import BasisEvidence, BasisSmoother, BasisSolution
+
+SHAPES = {
+    "increasing": (1, 1),
+    "decreasing": (1, -1),
+    "convex": (2, 1),
+    "concave": (2, -1),
+    "nonnegative": (0, 1),
+}
+"""The derivative that each shape concerns, and its sign."""
+
+_PARTS = 8
+"""Each piece is cut in this many, which brings the coefficients 64 times nearer the curve."""
+_ROUNDING = 5e-14
+
+
+@dataclass(frozen=True)
+class Hull:
+    """Points at which to sample a piecewise polynomial, to get its Bernstein coefficients."""
+
+    breaks: Array
+    degree: int
+
+    @property
+    def points(self) -> Array:
+        return (
+            self.breaks[:-1, None] + np.diff(self.breaks)[:, None] * _bernstein(self.degree)[0]
+        ).ravel()
+
+    def blocks(self, curves: int) -> list["Hull"]:
+        """Stretches that are short enough to hold for this many curves at once."""
+        size = max(1, 100_000 // curves)
+        return [
+            Hull(self.breaks[j : j + size + 1], self.degree)
+            for j in range(0, len(self.breaks) - 1, size)
+        ]
+
+    def __call__(self, values: Array) -> Array:
+        pieces = values.reshape(len(self.breaks) - 1, self.degree + 1, -1)
+        return (_bernstein(self.degree)[1] @ pieces).reshape(-1, values.shape[1])
+
+    def row(self, index: int, design: Any) -> Any:
+        """The row that gives one coefficient, from the sparse rows that give the samples."""
+        matrix = _bernstein(self.degree)[1]
+        piece, which = divmod(index, len(matrix))
+        cells = slice(*design.indptr[[piece * (self.degree + 1), (piece + 1) * (self.degree + 1)]])
+        counts = np.diff(
+            design.indptr[piece * (self.degree + 1) : (piece + 1) * (self.degree + 1) + 1]
+        )
+        return np.bincount(
+            design.indices[cells],
+            np.repeat(matrix[which], counts) * design.data[cells],
+            design.shape[1],
+        )
+
+
+@lru_cache(maxsize=32)
+def _bernstein(degree: int) -> tuple[Array, Array]:
+    chebyshev = np.polynomial.chebyshev
+    nodes, k = (chebyshev.chebpts1(degree + 1) + 1) / 2, np.arange(degree + 1)
+    to_series = np.linalg.inv(chebyshev.chebvander(2 * nodes - 1, degree))
+    binomials = [math.comb(degree, j) for j in k]
+    shapes = binomials * nodes[:, None] ** k * (1 - nodes[:, None]) ** (degree - k)
+    parts = (
+        chebyshev.chebvander(2 * (j + nodes) / _PARTS - 1, degree) @ to_series
+        for j in range(_PARTS)
+    )
+    return nodes, np.concatenate([np.linalg.solve(shapes, part) for part in parts])
+
+
+@dataclass(frozen=True)
+class ShapedSmoother(BasisSmoother):
+    """The residuals and leverage of a fit whose binding constraints are held fixed."""
+
+    blocked: Array
+    """Directions that the constraints remove, with unit posterior covariance."""
+
+    def residual_weights(self, y: Array) -> Array:
+        held = self.weighted @ self.blocked
+        return super().residual_weights(y) + held @ (held.T @ y)
+
+    def residual_diagonal(self) -> Array:
+        return np.asarray(
+            super().residual_diagonal() + ((self.weighted @ self.blocked) ** 2).sum(axis=1)
+        )
+
+    def slack(self) -> Array:
+        lost = (self.problem.Phi @ self.blocked) * (self.weighted @ self.blocked)
+        return np.asarray(super().slack() + lost.sum(axis=1))
+
+
+class Bound:
+    """sign·(design·unknowns + offset) ≥ 0, for a derivative sampled at the points of a hull."""
+
+    def __init__(self, shape: str, hull: Hull, design: Any, offset: Array) -> None:
+        nu, sign = SHAPES[shape]
+        self.shape, self.hull, self.per_piece = shape, hull, _PARTS * (hull.degree + 1)
+        self.design, self.offset = scipy.sparse.csr_array(sign * design), sign * offset
+        self.rounding = _ROUNDING * np.repeat(np.diff(hull.breaks) ** -float(nu), self.per_piece)
+
+    def margins(self, unknowns: Array, scale: float, leeway: float = 1) -> Array:
+        """The Bernstein coefficients, raised by this many times their rounding."""
+        coefficients = self.hull(self.design @ unknowns + self.offset)[:, 0]
+        return coefficients + leeway * scale * self.rounding
+
+    def broken(self, unknowns: Array, scale: float) -> list[int]:
+        """The worst coefficient of each piece that has a negative one."""
+        margins = self.margins(unknowns, scale).reshape(-1, self.per_piece)
+        worst = margins.argmin(axis=1) + self.per_piece * np.arange(len(margins))
+        return list(map(int, worst[margins.min(axis=1) < 0]))
+
+
+@dataclass(frozen=True)
+class Constraint:
+    evidence: BasisEvidence
+    bounds: Sequence[Bound]
+
+    def solve(self, curve: int, lam: float, scale: float) -> tuple[BasisSolution, ShapedSmoother]:
+        """With more coefficients than data, a λ near 0 can leave the rest of them too loose to
+        constrain; it is then raised, though never so far that it smooths the data."""
+        low = self.evidence.problem.reach.min()
+        for floor in (0.0, *np.exp(low - np.arange(32, 7, -4))):
+            if (floor == 0 or floor > lam) and (
+                found := self._attempt(curve, max(lam, floor), scale)
+            ):
+                return found
+        shapes = " and ".join(bound.shape for bound in self.bounds)
+        raise DataError(f"no {shapes} curve could be found at λ = {lam:.3g}; try a larger λ")
+
+    def _attempt(
+        self, curve: int, lam: float, scale: float
+    ) -> tuple[BasisSolution, ShapedSmoother] | None:
+        """Add the worst violations to a least-distance problem until none is left."""
+        problem = self.evidence.problem
+        triangle = self.evidence.factor(lam, np.array([curve]))
+        free = unknowns = triangle.solve(triangle.sides)
+        start = {bound: bound.margins(free, scale, 0.5) for bound in self.bounds}
+        needed: dict[tuple[Bound, int], float] = {}
+        normals, binding = np.zeros((len(free), 0)), np.zeros(0, bool)
+        for _ in range(200):
+            broken = ((bound, j) for bound in self.bounds for j in bound.broken(unknowns, scale))
+            if not (new := [one for one in broken if one not in needed]):
+                break
+            rows = np.column_stack([bound.hull.row(j, bound.design) for bound, j in new])
+            needed |= {(bound, j): -start[bound][j] for bound, j in new}
+            normals = np.append(normals, triangle.solve(rows, transposed=True), axis=1)
+            step, binding = _least_distance(normals, np.array(list(needed.values())))
+            unknowns = free + triangle.solve(step[:, None])
+        if not all((bound.margins(unknowns, scale, 1e5) > 0).all() for bound in self.bounds):
+            return None
+        smoother = ShapedSmoother(problem, triangle, _blocked(triangle, normals[:, binding]))
+        return problem.solution(np.array([lam]), unknowns), smoother
+
+
+def _blocked(triangle: Triangle, normals: Array) -> Array:
+    return triangle.solve(np.linalg.qr(normals).Q)
+
+
+def _least_distance(normals: Array, needed: Array) -> tuple[Array, Any]:
+    """The shortest v with normals'v ≥ needed, as non-negative least squares (Lawson and Hanson)."""
+    lengths = np.linalg.norm(normals, axis=0)
+    normals, needed = normals / lengths, needed / lengths
+    scale = needed.max()
+    system = np.append(normals, needed[None] / scale, axis=0)
+    weights, _ = scipy.optimize.nnls(
+        system, np.eye(len(system))[-1], maxiter=50 * len(needed) + 100
+    )
+    binding = weights > 0
+    # Solving on the binding set meets the constraints more exactly than the dual's residual does.
+    step = scipy.linalg.lstsq(
+        normals[:, binding].T, needed[binding], 1e-14, lapack_driver="gelsy", check_finite=False
+    )[0]
+    return step, binding

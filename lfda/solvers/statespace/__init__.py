@@ -1,0 +1,1 @@
+"""The exact solver: a filter along a chain of states."""

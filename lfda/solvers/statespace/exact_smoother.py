@@ -1,0 +1,218 @@
+"""Leverage and variances of the exact fit, from the filter's steps written out as matrices.
+
+Forwards, the right-hand side r_i is linear in (r_(i−1), y_i). Backwards, u_i = g_i + K_i z_i and
+z_(i−1) = G_i z_i − C_i g_i, where g_i is linear in (r_(i−1), y_i) too. Times of interest are added
+to the chain as nodes, so the uncertainty between data points needs no formula of its own.
+"""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lfda.data.values import Array, Indices
+from lfda.solvers.contract import Probe
+from lfda.solvers.statespace import kernels
+from lfda.solvers.statespace.chain import FAINT
+from lfda.solvers.statespace.recursions import accumulate, earlier, later, sandwich, unit_solve
+
+if TYPE_CHECKING:
+    from lfda.solvers.statespace.exact import ExactProblem
+
+
+class _Recording:
+    """One chain at one λ, without its border unless a name says so."""
+
+    def __init__(self, problem: "ExactProblem", lam: float) -> None:
+        self.chain, self.space = problem.chain, problem.space
+        self.lam = problem.kernel_lams(np.array([[lam]]))
+        count, m = len(self.chain.mesh.nodes), self.chain.m
+        self.P, self.C = self.space.P.reshape(count, m, m), self.space.C.reshape(count, m, m)
+        self.columns = self.space.border[..., 0]
+        self.forward, self._inward = np.empty((count, m + 1, m + 1)), np.empty((count, m, m + 1))
+        self._triangle, self._weights = np.empty((count, m, 2 * m)), np.empty((count, m))
+        # After the last datum the filter's word is final. Walking back from there would cancel.
+        self._tail = int(np.flatnonzero(self.space.weight > FAINT)[-1])
+        slots = np.maximum(np.arange(count) - self._tail, 0)[:, None]
+        final = np.empty((count - self._tail, m + 1, m))
+        steps = self.forward, self._inward, self._triangle, self._weights
+        self.space.sweep(kernels.record, 1, self.lam, *steps, slots, final)
+        self._final_inverse = unit_solve(
+            final[:, :m].copy(), np.zeros_like(final[:, :m]) + np.eye(m)
+        )
+        self._final_weights = final[:, m:]
+        self.carry, self.intake = self.forward[:, :m, :m], self.forward[:, :m, m:]
+
+    @cached_property
+    def inverse(self) -> Array:
+        return np.asarray(unit_solve(self._triangle, np.zeros_like(self.P) + np.eye(self.chain.m)))
+
+    @cached_property
+    def K(self) -> Array:
+        return np.asarray(unit_solve(self._triangle, -self._triangle[:, :, self.chain.m :]))
+
+    @cached_property
+    def G(self) -> Array:
+        return self.P - self.C @ self.K
+
+    @cached_property
+    def inward(self) -> Array:
+        return np.asarray(unit_solve(self._triangle, self._inward))
+
+    def pull_back(self, loads: Array, final: Array) -> Array:
+        """Weights on y, from `loads` on each step's (r_(i−1), y_i) and `final` on the last r."""
+        terms = earlier(loads[:, :-1])
+        terms[-1] = final
+        on_state = accumulate(self.carry.mT, terms, backwards=True)
+        return np.asarray(np.einsum("ij,ijk->ik", self.intake[..., 0], on_state) + loads[:, -1])
+
+    @cached_property
+    def border(self) -> tuple[Array, Array]:
+        """See `Precision`."""
+        found = self.space.precision(self.lam, self.columns[:, :0], np.zeros((1, 0), np.intp))
+        return found.border_root[0, 0], found.border_weights[0, 0]
+
+    def solved(self, y: Array) -> Array:
+        z, u = self.space.states(np.full(y.shape[1], self.lam.item()), y)
+        return np.append(u, z, axis=1)
+
+    def state_covariance(self) -> Array:
+        jolt = self.C @ self.inverse / np.sqrt(self._weights[:, None])
+        terms = earlier(jolt @ jolt.mT)
+        terms[self._tail :] = self._final_inverse / self._final_weights @ self._final_inverse.mT
+        return self._walk_back(terms, self.G)
+
+    def _walk_back(self, terms: Array, right: Array) -> Array:
+        end = self._tail + 1
+        terms[:end] = sandwich(self.G[:end], terms[:end], right[:end], backwards=True)
+        return terms
+
+    @cached_property
+    def from_past(self) -> Array:
+        """F in z_i = F_i r_i + b_i, where b_i depends only on later data."""
+        terms = earlier(-self.C @ self.inward[:, :, :-1])
+        terms[self._tail :] = self._final_inverse
+        return self._walk_back(terms, self.carry.mT)
+
+    def sampling_variance(self, steps: Indices, rows: Array, variances: Array) -> Array:
+        m, scale = self.chain.m, variances[:, None, None]
+        past = later(sandwich(self.carry, scale * self.intake * self.intake.mT, self.carry))[steps]
+        leak = self.G @ (self.from_past @ self.intake) - self.C @ self.inward[:, :, m:]
+        future = self._walk_back(earlier(scale * leak * leak.mT), self.G)[steps]
+        on_u = rows[:, None, :m]
+        on_z = rows[:, None, m:] + on_u @ self.K[steps]
+        direct = (
+            on_u @ self.inward[steps] + on_z @ self.from_past[steps] @ self.forward[steps, :m]
+        )[:, 0]
+        return (
+            _quadratic(direct[:, :m], past)
+            + direct[:, m] ** 2 * variances[steps]
+            + _quadratic(on_z[:, 0], future)
+        )
+
+    def push_forward(self, loads: Array) -> tuple[Array, Array]:
+        """Loads on each step's (u, z), as loads on each g and on the last r."""
+        m = self.chain.m
+        on_z = accumulate(self.G.mT, loads[:, m:] + self.K.mT @ loads[:, :m])
+        return loads[:, :m] - self.C.mT @ later(on_z), self._final_inverse[-1].T @ on_z[-1]
+
+    def covariance(self, loads: Array) -> Array:
+        on_g, on_last = self.push_forward(loads)
+        root = (self.inverse.mT @ on_g / np.sqrt(self._weights[:, :, None])).reshape(
+            -1, loads.shape[2]
+        )
+        return np.asarray(root.T @ root + on_last.T / self._final_weights[-1] @ on_last)
+
+
+def _quadratic(rows: Array, matrices: Array) -> Array:
+    return np.asarray(np.einsum("gi,gij,gj->g", rows, matrices, rows))
+
+
+class ExactSmoother:
+    """See `contract.Smoother`."""
+
+    def __init__(self, problem: "ExactProblem", lam: float) -> None:
+        self.problem, self.lam = problem, lam
+
+    def _precision(self, y: Array) -> tuple[Array, Array]:
+        problem, mesh = self.problem, self.problem.chain.mesh
+        lam, curves = problem.kernel_lams(np.array([[self.lam]])), np.arange(y.shape[1])[None]
+        found, scale = problem.space.precision(lam, mesh.spread_out(y), curves), self._unit
+        return mesh.at_data(found.weights[0, 0]) * scale, mesh.at_data(found.diagonal[0, 0]) * scale
+
+    @property
+    def _unit(self) -> float:
+        return float(self.problem.chain.typical_weight.item())
+
+    def residual_weights(self, y: Array) -> Array:
+        return self._precision(y)[0]
+
+    def residual_diagonal(self) -> Array:
+        return self._precision(self.problem.observed.y[:, :0])[1]
+
+    def slack(self) -> Array:
+        if self.problem.noise.independent:
+            return self.residual_diagonal() / self.problem.observed.w
+        recording = _Recording(self.problem, self.lam)
+        # The residual is the estimate of the noise state.
+        own = (recording.from_past @ recording.intake)[:, -1, 0]
+        if recording.columns.size:
+            root, weights = recording.border
+            own -= (recording.solved(recording.columns @ root)[:, -1] * weights).sum(axis=1)
+        return np.asarray(recording.chain.mesh.at_data(own))
+
+    def _read(self, probe: Probe) -> tuple[_Recording, Indices, Array, Array]:
+        """A recording with nodes at the probe; each point's step, its row, and its border row."""
+        t, beside = self.problem.folded(probe.t), self.problem.columns
+        recording = _Recording(self.problem.through(t), self.lam)
+        chain = recording.chain
+        steps, rows = np.empty(len(t), np.intp), np.empty((len(t), 2 * chain.m))
+        on_border = np.zeros((len(t), recording.columns.shape[1]))
+        for nu in np.unique(probe.nu):
+            chosen = probe.nu == nu
+            steps[chosen], rows[chosen] = (part[:, 0] for part in chain.design(t[chosen], int(nu)))
+            if beside:
+                on_border[chosen, chain.ties :] = beside.dense(probe.t[chosen], int(nu))
+        if on_border.size:
+            on_border -= np.einsum("gj,gjq->gq", rows, recording.solved(recording.columns)[steps])
+            on_border = on_border @ recording.border[0]
+        return recording, steps, rows, on_border
+
+    def posterior_variance(self, t: Array, nu: int) -> Array:
+        recording, steps, rows, on_border = self._read(Probe.at(t, nu))
+        variance = _quadratic(rows[:, recording.chain.m :], recording.state_covariance()[steps])
+        return np.asarray((variance + (on_border**2).sum(axis=1)) / self._unit)
+
+    def sampling_variance(self, t: Array, nu: int, variances: Array) -> Array:
+        recording, steps, rows, on_border = self._read(Probe.at(t, nu))
+        variances = recording.chain.mesh.spread_out(variances[:, None])[:, 0]
+        variance = recording.sampling_variance(steps, rows, variances)
+        if on_border.size:
+            weights = recording.border[1]
+            cross = np.einsum(
+                "gj,gjq->gq", rows, recording.solved(variances[:, None] * weights)[steps]
+            )
+            variance += (
+                (2 * cross + on_border @ (weights.T * variances @ weights)) * on_border
+            ).sum(axis=1)
+        return variance
+
+    def _loads(self, probe: Probe) -> tuple[_Recording, Array, Array]:
+        recording, steps, rows, on_border = self._read(probe)
+        loads = np.zeros((len(recording.chain.mesh.nodes), rows.shape[1], probe.count))
+        np.add.at(loads.mT, (steps, probe.owner), probe.weight[:, None] * rows)
+        border = np.zeros((probe.count, on_border.shape[1]))
+        np.add.at(border, probe.owner, probe.weight[:, None] * on_border)
+        return recording, loads, border
+
+    def covariance(self, probe: Probe) -> Array:
+        recording, loads, border = self._loads(probe)
+        return np.asarray((recording.covariance(loads) + border @ border.T) / self._unit)
+
+    def influence(self, probe: Probe) -> Array:
+        recording, loads, border = self._loads(probe)
+        on_g, on_last = recording.push_forward(loads)
+        weights = recording.pull_back(recording.inward.mT @ on_g, on_last)
+        if border.size:
+            weights += recording.border[1] @ border.T
+        return np.asarray(recording.chain.mesh.at_data(weights))

@@ -1,0 +1,140 @@
+"""The nodes of an exact problem: the data's times, and those that keep every step well behaved.
+
+Times have a column for each design. A column that needs fewer nodes than another repeats one, and
+the steps between the repeats have no length.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lfda.data.observations import padded
+from lfda.data.values import Array, Indices
+from lfda.quadrature import subdivide
+from lfda.solvers.statespace.transitions import Dynamics
+
+_SPARE_NODES = 20_000
+_GRADING = 8.0
+
+
+def extent(t: Array, period: float | None) -> tuple[Array, Array]:
+    """A period is cut open inside a gap: a datum at the cut would cost its leverage all digits."""
+    if period is None:
+        return t[0], t[-1]
+    start = (t[0] + t[-1] - period) / 2
+    return start, start + period
+
+
+class Mesh:
+    """Step i runs from `nodes[i − 1]` to `nodes[i]`. The `opening` steps have no length and come
+    where the data or the period begin; the `closing` steps come last."""
+
+    def __init__(
+        self,
+        t: Array,
+        period: float | None,
+        extra: Array | None,
+        dynamics: Sequence[Dynamics],
+        opening: int,
+        closing: int,
+    ) -> None:
+        ends = extent(t, period)
+        added = [np.array(ends)] * bool(period) + ([] if extra is None else [extra])
+        added += _graded(t, max(one.m for one in dynamics))
+        if cells := [one.cells[:, None] for one in dynamics if len(one.cells)]:
+            known = np.concatenate([ends, *added])
+            added += [np.clip(own, known.min(axis=0), known.max(axis=0)) for own in cells]
+        longest = min(one.longest for one in dynamics)
+        if max(one.widest for one in dynamics) > longest:
+            added += _splits(np.sort(np.concatenate([t, *added]), axis=0, kind="stable"), longest)
+        self.nodes, self.opening = t, np.arange(opening)
+        self._observed: Any = None
+        if added or opening or closing:
+            self._merge(t, ends[0], np.concatenate([t[:0], *added]), closing)
+
+    def _merge(self, t: Array, start: Array, added: Array, closing: int) -> None:
+        if t.shape[1] == 1:
+            added = np.unique(added)[:, None]
+            added = added[t.take(np.searchsorted(t[:, 0], added), mode="clip") != added][:, None]
+        self.opening += np.count_nonzero(added[:, 0] < start[0])
+        added = np.sort(np.concatenate([added, [start] * len(self.opening) or t[:0]]), axis=0)
+        rows = np.arange(len(t))[:, None] + _rank(added, t)
+        self._observed = rows[:, 0] if t.shape[1] == 1 else (rows, np.arange(t.shape[1]))
+        nodes = np.sort(np.concatenate([added, t]), axis=0, kind="stable")
+        self.nodes = np.concatenate([nodes, nodes[-1:].repeat(closing, axis=0)])
+
+    @property
+    def starts(self) -> Array:
+        return np.concatenate([self.nodes[:1], self.nodes[:-1]])
+
+    def spread_out(self, values: Array, elsewhere: float = 0.0) -> Array:
+        """Values at the data, laid out over all steps. Curves lie along the last axis."""
+        if self._observed is None:
+            return values
+        everywhere = np.full((len(self.nodes), *values.shape[1:]), elsewhere, float)
+        everywhere.swapaxes(1, -1)[self._observed] = values.swapaxes(1, -1)
+        return everywhere
+
+    def at_data(self, values: Any, curves: Any = slice(None)) -> Any:
+        """The reverse of `spread_out`, for a table of all the curves or of some."""
+        if isinstance(self._observed, tuple):
+            return np.take_along_axis(values, self._observed[0][:, curves], 0)
+        return values if self._observed is None else values[self._observed]
+
+    def locate(self, t: Array) -> Indices:
+        """The step whose gap holds each time; at a node, the gap to its right if there is one."""
+        last = _rank(self.nodes, np.nextafter(self.nodes[-1:], -np.inf))
+        return np.minimum(_rank(self.nodes, t), last)
+
+
+def _rank(ascending: Array, values: Array) -> Indices:
+    """How many of a column's entries are at most each of that column's values."""
+    count, designs = ascending.shape
+    if designs == 1:
+        return np.searchsorted(ascending[:, 0], values, "right")
+    ranks = np.zeros((len(values), designs), np.intp)
+    for bit in reversed(range(count.bit_length())):
+        trial = np.minimum(ranks + 2**bit, count)
+        ranks = np.where(np.take_along_axis(ascending, trial - 1, 0) <= values, trial, ranks)
+    return ranks
+
+
+def _by_design(nodes: Array, designs: Indices, t: Array) -> list[Array]:
+    counts = np.bincount(designs, minlength=t.shape[1])
+    return [padded(nodes, counts, np.cumsum(counts) - counts, t[-1])] if len(nodes) else []
+
+
+def _splits(known: Array, longest: float) -> list[Array]:
+    """Nodes that make gaps short. If they would be too many, the widest gaps stay long."""
+    counts = np.maximum(
+        np.ceil(np.diff(known, axis=0, append=known[-1:]) / longest * (1 + 1e-9)), 1
+    )
+    if counts.sum() > 5 * known.size + _SPARE_NODES:
+        counts[counts > 4] = 1
+    designs = np.repeat(np.arange(known.shape[1]), (counts - 1).sum(axis=0).astype(np.intp))
+    return _by_design(subdivide(known.T.ravel(), counts.T.ravel()[:-1]), designs, known)
+
+
+def _graded(t: Array, m: int) -> list[Array]:
+    """Nodes at growing distances into each gap that dwarfs the spacing beside it.
+
+    In such a gap the curve swings by (gap/spacing)^(m−1), and one step back across it would
+    bring the rounding of that swing to the data.
+    """
+    reach = min(m + 1, len(t) // 2 - 1)
+    if m == 1 or reach < 1:
+        return []
+    spacing, gaps = (t[reach:] - t[:-reach]) / reach, t[1:] - t[:-1]
+    ratio = max(1e4 ** (1 / (m - 1)), 30)
+    if gaps.flat[gaps.argmax()] < ratio * spacing.flat[spacing.argmin()]:
+        return []
+    spacing[spacing == 0] = np.inf
+    beside = np.full(gaps.shape, np.inf)
+    beside[reach:] = spacing[:-1]
+    np.minimum(beside[:-reach], spacing[1:], out=beside[:-reach])
+    designs, steps = np.nonzero((gaps > ratio * beside).T)
+    distances = beside[steps, designs, None] * _GRADING ** np.arange(1, 18)
+    inside = distances < gaps[steps, designs, None] / 2
+    nodes = (t[steps, designs, None] + distances)[inside]
+    return _by_design(nodes, np.repeat(designs, inside.sum(axis=1)), t)
