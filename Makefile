@@ -2,15 +2,24 @@
 PYTHON ?= $(shell command -v python3 || command -v python)
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The tests already run on every core.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest
 
-.PHONY: demo test lint docs wheel-check
+.PHONY: demo test test-lowest answers lint docs wheel-check
 
 demo: $(VENV)/.has-core
 	$(BIN)/lfda smooth lfda/data/canadian_temperature.csv \
 		--targets "1, sin(2*pi*t/365), cos(2*pi*t/365)" --period 365
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest
+	$(PYTEST) -n auto
+
+test-lowest:
+	$(PYTHON) .ci/lowest.py > .lowest.txt
+	PIP_CONSTRAINT=.lowest.txt $(MAKE) test VENV=.venv-lowest
+
+answers: $(VENV)/.has-test
+	$(PYTEST) --renew-answers $$(grep -l KernelFit tests/test_*.py)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

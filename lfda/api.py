@@ -94,9 +94,9 @@ def smooth(
     >>> round(float(fit(10)), 9), fit.df
     (21.0, 2.0)
     """
-    options = {name: value for name, value in locals().items() if name not in ("t", "y", "L")}
-    request = prepare(t, y, L, lazy=True, **options)
-    check_bounds(bounds, request.model.family.names)
+    request = prepare(**locals(), lazy=True)
+    if bounds is not None:
+        check_bounds(bounds, request.model.family.names)
     with request.labels.naming_curves():
         request = settled(request)
-    return ChunkedFit.of(request) if request.labels.samples.lazy else Fit.of(request).completed()
+        return ChunkedFit.of(request) if request.lazy else Fit.of(request).completed()

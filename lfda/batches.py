@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from lfda.progress import counted
@@ -20,7 +20,7 @@ _workers: ContextVar[int | None] = ContextVar("workers", default=1)
 
 
 class Batches(Protocol[Held]):
-    def map(self, function: Callable[[Held], Result]) -> list[Result]:
+    def map(self, function: Callable[[Held], Result], task: str = "") -> list[Result]:
         """The function's results, in order."""
 
     def through(
@@ -30,29 +30,31 @@ class Batches(Protocol[Held]):
 
 
 @dataclass(frozen=True)
-class InMemory(Generic[Item]):
+class InMemory(Generic[Held]):
     """See `Batches`. `values` counts the data in all of them."""
 
-    items: Sequence[Item]
+    items: Sequence[Held]
     values: int = 0
     workers: int | None = 1
     progress: bool = False
 
-    def map(self, function: Callable[[Item], Result], task: str = "") -> list[Result]:
+    def map(self, function: Callable[[Held], Result], task: str = "") -> list[Result]:
         token = _workers.set(self.workers)
         try:
             heavy = self.values >= _WORTH_A_THREAD * len(self.items)
             results = (spread if heavy else map)(function, self.items)
-            steps = counted(self.items, task, self.progress) if task else self.items
-            return [result for _, result in zip(steps, results, strict=True)]
+            if not (task and self.progress):
+                return list(results)
+            return [one for _, one in zip(counted(self.items, task, True), results, strict=True)]
         finally:
             _workers.reset(token)
 
     def through(
-        self, function: Callable[[Item], Iterable[Result]], task: str = ""
-    ) -> "InMemory[Result]":
-        made: Any = [one for several in self.map(function, task) for one in several]
-        return replace(self, items=made)  # type: ignore[return-value]
+        self, function: Callable[[Held], Iterable[Result]], task: str = ""
+    ) -> Batches[Result]:
+        made = [one for several in self.map(function, task) for one in several]
+        result: Any = InMemory(made, self.values, self.workers, self.progress)
+        return result
 
 
 def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:

@@ -66,7 +66,7 @@ class _LazyGatherer(Gatherer):
 
 
 def _read_chunk(read: Callable[[Gatherer], Array], parts: list[Part], samples: Samples) -> Array:
-    return np.asarray(read(Gatherer(InMemory(parts), samples)), float)
+    return read(Gatherer(InMemory(parts), samples)).astype(np.float64, copy=False)
 
 
 class _LazyLabels(Labels):

@@ -3,8 +3,7 @@
 A message comes in parts, so that the command line can name a flag where Python names an argument.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -71,11 +70,6 @@ class SingularOperatorError(OperatorError):
         self.at = at
 
 
-@contextmanager
-def concerning(curves: Any) -> Iterator[None]:
-    """Blame these curves for a refusal of the data, unless it blames fewer already."""
-    try:
-        yield
-    except DataError as error:
-        error.curves = error.curves or [int(curve) for curve in curves]
-        raise
+def blame(error: DataError, curves: Any) -> None:
+    """Record these curves as the cause, unless fewer are known to be."""
+    error.curves = error.curves or [int(curve) for curve in curves]

@@ -1,3 +1,4 @@
+import answers
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,6 +15,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--renew-answers", action="store_true", help="store the oracle's answers")
+
+
+def pytest_sessionfinish(exitstatus):
+    if answers.renewed and exitstatus == 0:
+        answers.save()
+
+
 def pytest_configure(config):
     """An overflow or a logarithm of zero that reaches the user is a fault."""
     config.addinivalue_line("filterwarnings", "error::RuntimeWarning")
+    if config.getoption("renew_answers"):
+        answers.renewed = {}

@@ -4,6 +4,7 @@
 problem in a given basis; in `fine_splines` that is the exact fit for any operator and forcing.
 """
 
+import inspect
 import json
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import mpmath
 import numpy as np
 import scipy
+from answers import kept
 
 _SHIFT = "1e-20"
 """Roots are moved apart by this much, so that repeated ones need no formulas of their own."""
@@ -73,15 +75,18 @@ class Kernel:
 
     def null_space(self, mp, t, nu):
         """Columns by the rate that names them."""
-        rates = self.rates(mp)
+        rates = {rate: rate for rate in self.rates(mp)}
         if self.period:
             turns = {root: complex(root) * self.period / (2j * np.pi) for root in self.roots}
-            whole = [round(k.real) for k in turns.values() if abs(k - round(k.real)) < 1e-12]
-            rates = [2j * mp.pi * k / self.period for k in whole]
+            rates = {
+                mp.mpmathify(root) + mp.mpf(_SHIFT): 2j * mp.pi * round(k.real) / self.period
+                for root, k in turns.items()
+                if abs(k - round(k.real)) < 1e-12
+            }
         part = {True: mp.re, False: mp.im}
         return {
-            rate: [part[mp.im(rate) >= 0](value) for value in self._e(mp, rate, t, nu)]
-            for rate in rates
+            name: [part[mp.im(rate) >= 0](value) for value in self._e(mp, rate, t, nu)]
+            for name, rate in rates.items()
         }
 
     def __call__(self, mp, s, nu, t, mu):
@@ -175,11 +180,8 @@ def _as_matrix(w, n):
     return np.eye(n) if w is None else np.diag(w) if np.ndim(w) == 1 else np.asarray(w)
 
 
-class KernelFit(_Statistics):
-    """The minimiser over all functions. `kernel` and `lam` may be lists, for a sum of terms.
-
-    `columns` holds unpenalized columns at t, and `free(at, nu)` gives them elsewhere.
-    """
+class KernelSolver:
+    """What `KernelFit` does when it has no answer in store."""
 
     def __init__(self, t, y, kernel, lam, w=None, columns=None, free=None):
         self.t, self.y, self.W = np.asarray(t, float), np.asarray(y, float), _as_matrix(w, len(t))
@@ -215,7 +217,8 @@ class KernelFit(_Statistics):
 
     def _rows(self, at, nu, term=None, columns=None):
         null = {}
-        for j, kernel in enumerate(self.kernels):
+        # A periodic kernel is huge along its own null functions, so those must be there exactly.
+        for j, kernel in sorted(enumerate(self.kernels), key=lambda pair: not pair[1].period):
             for rate, values in kernel.null_space(self.mp, at, nu).items():
                 null.setdefault(rate, np.array(values) * int(term in (None, j)))
         if columns is None:
@@ -235,10 +238,6 @@ class KernelFit(_Statistics):
         c = self.solution[: len(self.t)]
         return float(c @ self._prior(self.t, 0, self.t, 0, j) @ c * self.scales[j])
 
-    @property
-    def penalty(self):
-        return self.term_penalty(0)
-
     def influence(self, at, nu=0):
         return (self._rows(at, nu) @ self.inverse[:, : len(self.t)]).astype(float)
 
@@ -246,6 +245,50 @@ class KernelFit(_Statistics):
         """The posterior covariance, for σ = 1."""
         rows = self._rows(at, nu)
         return (self._prior(at, nu, at, nu) - rows @ self.inverse @ rows.T).astype(float)
+
+
+class KernelFit(_Statistics):
+    """The minimiser over all functions. `kernel` and `lam` may be lists, for a sum of terms.
+
+    `columns` holds unpenalized columns at t, and `free(at, nu)` gives them elsewhere.
+    """
+
+    def __init__(self, t, y, kernel, lam, w=None, columns=None, free=None):
+        self.y, self.W = np.asarray(y, float), _as_matrix(w, len(t))
+        self.given = t, y, kernel, lam, w, columns, free
+        kernels = [vars(one) for one in (kernel if isinstance(kernel, list) else [kernel])]
+        self.inputs = SOURCE, t, y, repr(kernels), lam, w, columns, free and free(np.r_[t, 9.0], 0)
+
+    @cached_property
+    def solver(self):
+        return KernelSolver(*self.given)
+
+    def _answer(self, name, *arguments):
+        def work():
+            found = getattr(self.solver, name)
+            return found(*arguments) if arguments else found
+
+        return kept((*self.inputs, name, *arguments), work)
+
+    residuals = cached_property(lambda self: self._answer("residuals"))
+    slack = cached_property(lambda self: self._answer("slack"))
+    free_coefficients = property(lambda self: self._answer("free_coefficients"))
+    penalty = property(lambda self: self.term_penalty(0))
+
+    def __call__(self, at, nu=0, term=None):
+        return self._answer("__call__", at, nu, term)
+
+    def term_penalty(self, j):
+        return float(self._answer("term_penalty", j))
+
+    def influence(self, at, nu=0):
+        return self._answer("influence", at, nu)
+
+    def posterior(self, at, nu=0):
+        return self._answer("posterior", at, nu)
+
+
+SOURCE = "".join(map(inspect.getsource, (Kernel, KernelSolver, _inverse))) + _SHIFT
 
 
 def gauss(breaks, count=14):

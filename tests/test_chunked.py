@@ -70,11 +70,62 @@ def test_a_pooled_lambda_does_not_depend_on_the_chunks(options):
 
 
 @pytest.mark.parametrize(
-    "options", [{"noise": "by_time"}, {"forcing": "mean"}, {"adaptive": True, "pooled": True}]
+    "options",
+    [
+        {"noise": "by_time"},
+        {"noise": "by_time", "w": 1 + ARRAY.fillna(0) ** 2},
+        {"forcing": "mean"},
+        {"adaptive": True, "pooled": True},
+        {"noise": "ar1", "pooled": True},
+        {"L": "D^2 + k^2", "pooled": True},
+        {"L": {"trend": 2, "cycle": "D^2 + 36"}, "pooled": True},
+    ],
+    ids=lambda options: ", ".join(options),
 )
-def test_estimates_that_would_depend_on_the_chunks_are_refused(options):
-    with pytest.raises(DataError, match="load the data"):
-        smooth("t", ARRAY.chunk(row=1), **options)
+def test_what_is_learned_from_all_curves_does_not_depend_on_the_chunks(options):
+    lazy, eager = smooth("t", ARRAY.chunk(row=2), **options), smooth("t", ARRAY, **options)
+    xr.testing.assert_allclose(lazy.fitted.compute(), eager.fitted, atol=1e-5)
+    assert_close(lazy.band(AT).se, eager.band(AT).se, 1e-4)
+    assert list(lazy.intervals) == list(eager.intervals)
+    for name, limits in eager.intervals.items():
+        assert_close(lazy.intervals[name], limits, 1e-4)
+
+
+def test_a_lazy_fit_has_all_that_a_fit_has():
+    terms = {"trend": lfda.Term(2, adaptive=True), "cycle": "D^2 + k^2"}
+    few, options = ARRAY[:2, :, :1], {"L": terms, "unpenalized": ["t^2"], "bounds": {"k": (4, 8)}}
+    lazy, eager = smooth("t", few.chunk(row=1), **options), smooth("t", few, **options)
+
+    def results(fit):
+        yield from (fit.lam["cycle"], fit.penalty["trend"], fit.n, fit.parameters["k"])
+        yield from (fit.components["cycle"].derivative()(AT), fit.unpenalized_coefficients)
+        yield from (fit.interval(lfda.at(0.5)).upper, fit.penalty_weight(AT))
+
+    assert all(map(dask.is_dask_collection, results(lazy)))
+    for found, expected in zip(dask.compute(*results(lazy)), results(eager), strict=True):
+        np.testing.assert_allclose(found, expected, 1e-9)
+    assert lazy.summary() == eager.summary()
+    assert "2 curves" in repr(lazy)
+
+
+def test_a_lazy_long_table_keeps_its_rows_and_names_its_groups():
+    rng = np.random.default_rng(0)
+    t, group, variances = rng.random(90), rng.choice(list("abcde"), 90), rng.uniform(1, 2, 90)
+    y = xr.DataArray(np.sin(5 * t) + rng.normal(0, 0.1, 90), dims="row")
+    y[7] = np.nan
+    lazy, eager = smooth(t, y.chunk(25), group=group), smooth(t, y, group=group)
+    assert_close(lazy.fitted, eager.fitted, 1e-9)
+    assert list(lazy.df["group"]) == eager.names
+    bands = (fit.band(AT, kind="sampling", cov=variances).se for fit in (lazy, eager))
+    assert_close(*bands, 1e-9)
+
+
+def test_a_bad_chunk_is_refused_when_it_is_read():
+    broken = ARRAY.copy()
+    broken[2, 1:, 3] = np.nan
+    lazy = smooth("t", broken.chunk(row=1))
+    with pytest.raises(DataError, match=r"curve 11: .*distinct times"):
+        lazy.df.compute()
 
 
 def test_a_cluster_that_loses_a_worker_midway_gives_the_same_fit(tmp_path):

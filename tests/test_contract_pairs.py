@@ -38,20 +38,20 @@ OPTIONS = {
     "missing": {"y": np.where(np.arange(90).reshape(30, 3) % 11 == 0, np.nan, Y)},
 }
 REFUSED = {
-    *(("sum", other) for other in ("basis", "period", "shape", "forcing", "mean", "df")),
+    ("sum", "basis"),
+    ("sum", "forcing"),
     *((other, "df") for other in ("zero", "infinite", "gcv", "folds")),
-    ("df", "shape"),
     ("matrix", "ar1"),
     ("matrix", "by_time"),
-    ("matrix", "shape"),
 }
 PAIRS = [(a, b) for a, b in combinations(OPTIONS, 2) if not OPTIONS[a].keys() & OPTIONS[b].keys()]
 
 
 @pytest.mark.parametrize(("first", "second"), sorted(REFUSED))
 def test_options_that_conflict_are_refused_by_name(first, second):
-    with pytest.raises(DataError, match=next(iter(OPTIONS[second]))):
+    with pytest.raises(DataError, match=next(iter(OPTIONS[second]))) as refusal:
         smooth(T, Y, **OPTIONS[first], **OPTIONS[second])
+    assert refusal.value.option in OPTIONS[second]
 
 
 @pytest.mark.parametrize("pair", [pair for pair in PAIRS if pair not in REFUSED], ids="+".join)
@@ -85,7 +85,9 @@ def test_two_options_give_a_fit_that_agrees_with_itself(pair):
         assert_close(linear[..., 0].T, fit.fitted, 1e-6)
     if "shape" in pair:
         assert fit(np.linspace(0, 0.96, 999)).min() > -1e-7
-    if "df" in pair:
+    if pair == ("df", "shape"):  # df sets λ, and the constraints then take some away
+        assert fit.lam == smooth(T, **options | {"shape": None}).lam
+    elif "df" in pair:
         assert np.mean(fit.df) == pytest.approx(7, abs=1e-5)
     if "period" in pair:
         assert_close(fit(T + 3), curve, 1e-7)

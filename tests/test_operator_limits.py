@@ -4,10 +4,13 @@ import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
+import lfda
 from lfda import OperatorError
-from lfda.operators.limits import attempt, time_limit
+from lfda.operators import limits
+from lfda.operators.limits import attempt, remembered, time_limit
 
 
 def spin(seconds=30):
@@ -58,3 +61,39 @@ def test_an_import_is_never_cut_short(tmp_path, monkeypatch):
 
     assert attempt(work, 0.01) is None
     assert loaded == ["slow_to_load"]
+
+
+def test_a_step_that_runs_out_of_time_is_reported_and_not_remembered():
+    lengths = [30, 0, 30]
+
+    @remembered
+    def closed_form(_):
+        return attempt(lambda: spin(lengths.pop(0)), 0.05)
+
+    with pytest.warns(UserWarning, match="ran out of time"):
+        assert time_limit("the task")(closed_form)("x") is None
+    assert [time_limit("the task")(closed_form)("x") for _ in range(2)] == ["finished"] * 2
+
+
+def test_a_refusal_that_follows_a_time_out_says_so():
+    def work():
+        attempt(spin, 0.01)
+        raise OperatorError("no closed form")
+
+    with pytest.raises(OperatorError, match=r"ran out of time.*no closed form"):
+        time_limit("the task")(work)()
+
+
+def test_no_number_waits_on_a_clock(monkeypatch):
+    def limited(work, task, seconds):
+        tasks.append(task)
+        return work()
+
+    tasks = []
+    monkeypatch.setattr(limits, "_run", limited)
+    t = np.linspace(1, 2, 30)
+    L = lfda.annihilator("sqrt(t + 0.013), sin(1.013*t), 1")
+    fit = lfda.smooth(t, np.sin(9 * t), {"a": L, "b": "D^2 + t*D/7"}, lam=1)
+    assert fit.components["b"](t).mean() == pytest.approx(0, abs=1e-9)
+    assert tasks
+    assert "this step" not in tasks

@@ -46,7 +46,7 @@ class OnDask:
             chunks.append(Chunk(loaded, batches, int(np.prod(bare.curve_shape)), bare.origin))
         return cls(chunks)
 
-    def map(self, function: Callable[[Any], Any]) -> list[Any]:
+    def map(self, function: Callable[[Any], Any], task: str = "") -> list[Any]:
         from dask import compute
 
         return [result for results in compute(*self._each(function, False)) for result in results]

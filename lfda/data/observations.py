@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from lfda.data.spacing import Spacing, spacing_of
 from lfda.data.values import Array, Indices
+from lfda.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,7 @@ class Observations:
         curves, rows = np.arange(y.shape[1]), np.arange(len(t))[:, None]
         return cls(curves, rows, times, times, weights, y, times[[0, -1]])
 
-    @property
+    @cached_property
     def shared(self) -> bool:
         """Do all the curves have one design?"""
         return self.weights.shape[1] == 1
@@ -65,43 +67,40 @@ class Observations:
         return as_range(self.extent)
 
     @cached_property
-    def n(self) -> Indices:
-        return np.array([len(self.y)]) if self.shared else np.count_nonzero(self.weights, axis=0)
+    def notes(self) -> dict[Any, Any]:
+        """What a solver has found of the times alone, as a search builds it again and again."""
+        return {}
 
     @cached_property
-    def total_weight(self) -> Array:
-        return np.asarray(self.weights.sum(axis=0))
+    def spacing(self) -> Spacing:
+        found = spacing_of(self.phases, self.weights)
+        if self.nu is None:
+            return found
+        changes = (np.diff(self.phases, axis=0) > 0) | (np.diff(self.nu)[:, None] != 0)
+        return found._replace(distinct=1 + changes.sum(axis=0))
+
+    @property
+    def n(self) -> Indices:
+        return self.spacing.n
 
     @cached_property
     def rounding(self) -> Array:
         """For each curve, a sum of squares below this is rounding error."""
         squares = np.einsum("ij,ij->j", self.y, self.y)
         spread = np.maximum(squares - self.y.sum(axis=0) ** 2 / self.n, 0)
-        return np.asarray(self.total_weight / self.n * (1e-23 * spread + 1e-29 * squares) + 1e-290)
+        return np.asarray(self.spacing.mean_weight * (1e-23 * spread + 1e-29 * squares) + 1e-290)
+
+    @property
+    def lags(self) -> Array:
+        """The gaps between the unfolded times."""
+        return np.diff(self.times if self.times is self.phases else np.sort(self.times, 0), axis=0)
 
     @cached_property
-    def distinct(self) -> Indices:
-        """How many different functionals each design observes."""
-        changes = self.phases[1:] > self.phases[:-1]
-        if self.nu is not None:
-            changes |= np.diff(self.nu)[:, None] != 0
-        if changes.shape[1] == 1:  # far quicker than along an axis
-            return np.array([np.count_nonzero(changes) + bool(len(self.y))])
-        return np.asarray(changes.sum(axis=0) + bool(len(self.y)))
-
-    @cached_property
-    def gap(self) -> Array:
-        """About the median gap between distinct phases, from at most 200; 0 if there are none."""
-        t = self.phases
-        if t.shape[1] == 1:
-            stride = len(t) // 200 + 1
-            gaps = t[1::stride] - t[:-1:stride]
-        else:
-            places = np.minimum(np.arange(min(len(t), 200))[:, None] * (self.n // 200 + 1), self.n)
-            before, after = (np.minimum(places + k, self.n - 1) for k in (0, 1))
-            gaps = np.take_along_axis(t, after, 0) - np.take_along_axis(t, before, 0)
-        median = median_gap(gaps)
-        return median if median.all() else np.where(median, median, np.ptp(t, 0) / self.distinct)
+    def median_lag(self) -> Array:
+        """The upper median, for times that are all different."""
+        lags = np.sort(self.lags, axis=0)
+        positive = np.count_nonzero(lags, axis=0)
+        return np.asarray(lags[positive // 2 - positive, range(lags.shape[1])])
 
     def read(self, function: Callable[[Array, int], Array]) -> Array:
         """The functionals applied to functions of flat times and nu: (rows, functions, designs)."""
@@ -119,7 +118,10 @@ class Observations:
         return chosen if self.shared else chosen.at_rows(slice(self.n[curves].max()))
 
     def at_rows(self, kept: Any) -> "Observations":
-        chosen = self._each(lambda values: values[kept], self.curves, self.extent)
+        def pick(values: Any) -> Any:
+            return values[kept] if isinstance(kept, slice) else values.take(kept, axis=0)
+
+        chosen = self._each(pick, self.curves, self.extent)
         if self.covariance is None and self.nu is None:
             return chosen
         return replace(
@@ -155,7 +157,7 @@ class Observations:
 
     def alike(self) -> list["Observations"]:
         """Batches that each have one design."""
-        return [self.sharing(twins) for twins in self.twins]
+        return [self] if self.shared else [self.sharing(twins) for twins in self.twins]
 
     def _each(self, change: Callable[[Any], Any], curves: Indices, extent: Array) -> "Observations":
         times = change(self.times)
@@ -182,14 +184,6 @@ def as_range(extent: Array) -> tuple[float, float]:
     """From the first of these times to the last, and never empty."""
     start, end = extent.ravel().tolist() if extent.size == 2 else (extent.min(), extent.max())
     return float(start), max(float(end), math.nextafter(start, math.inf))
-
-
-def median_gap(gaps: Array) -> Array:
-    """The upper median of each column's positive entries, or 0."""
-    if not len(gaps):
-        return np.zeros(gaps.shape[1])
-    ordered, positive = np.sort(gaps, axis=0), (gaps > 0).sum(axis=0)
-    return np.asarray(ordered[(positive // 2 - positive), np.arange(gaps.shape[1])])
 
 
 def padded(values: Any, counts: Indices, starts: Indices, blank: Any = 0) -> Any:

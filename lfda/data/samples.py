@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -20,9 +19,10 @@ from lfda.data.values import (
     is_dated,
 )
 from lfda.errors import DataError, Option
+from lfda.lazy import cached_property
 
 _LARGEST_VALUE = 1e140
-_BATCH = 2**18
+_BATCH = 2**19
 """Values in a batch. It does not depend on the number of workers, so neither do results."""
 _TWINS = 8
 """This many curves of one design are quicker through one filter than through one each."""
@@ -58,7 +58,7 @@ class Samples:
         _check_shapes(times, values, axis)
         weights, own = (None, False) if w is None else _weights(w, values, axis)
         columns = np.moveaxis(values, axis, 0) if axis else values
-        table = columns.copy().reshape(len(times), -1)
+        table = columns.reshape(len(times), -1).copy()
         samples = cls(
             times.copy(), table, weights, own, columns.shape[1:], axis % values.ndim, is_dated(t)
         )
@@ -117,15 +117,17 @@ class Samples:
         shaped = table.reshape(len(table), *(self.curve_shape if self.owner is None else ()))
         return np.moveaxis(shaped, 0, self.axis) if self.axis else shaped
 
-    def table(self, filled: Iterable[tuple[Observations, Array]], elsewhere: float) -> Array:
+    def table(self, filled: list[tuple[Observations, Array]], elsewhere: float) -> Array:
         """Values at the batches' rows, laid out as `y` is. Later ones overwrite earlier."""
+        if len(filled) == 1 and filled[0][0].y.base is self.y:  # nothing was sorted or left out
+            return filled[0][1]
         table = np.full(self.y.shape, elsewhere) if self.any_missing else np.empty(self.y.shape)
         for batch, values in filled:
             columns = batch.curves - self.first if self.owner is None else 0 * batch.curves
             rows = batch.rows if self.origin is None else np.searchsorted(self.origin, batch.rows)
-            if rows.shape[1] > 1:
+            if rows.size > len(rows):
                 real = np.broadcast_to(batch.weights > 0, values.shape)
-                table.put((rows * table.shape[1] + columns)[real], values[real])
+                table.put((rows * self.y.shape[1] + columns)[real], values[real])
             elif len(columns) == 1:
                 table[:, columns[0]][rows[:, 0]] = values[:, 0]
             elif columns[-1] - columns[0] == len(columns) - 1:
@@ -207,7 +209,7 @@ class Samples:
     def _gathered(self, t: Array, curves: Indices, rows: Indices, counts: Indices) -> Observations:
         cells = rows if self.owner is not None else rows * self.count + curves
         real, times = np.arange(len(rows))[:, None] < counts, self.t[rows]
-        weights = 1.0 * real
+        weights = real.astype(float)
         if self.w is not None and not self.full_weights:
             given = self.w.take(cells if self.own_weights else rows)
             weights *= np.where(given, given, 1)  # a skipped row is no padding
@@ -225,7 +227,7 @@ class Samples:
     @cached_property
     def _extent(self) -> Array:
         if self.owner is None:
-            return np.array([[self.t.min()], [self.t.max()]])
+            return np.array([[self.t[self.t.argmin()]], [self.t[self.t.argmax()]]])
         extent = np.array([[np.inf], [-np.inf]]).repeat(self.count, axis=1)
         np.minimum.at(extent[0], self.owner, self.t)
         np.maximum.at(extent[1], self.owner, self.t)
@@ -243,7 +245,7 @@ def _cut(whole: Observations) -> Iterator[Observations]:
         pieces.append(whole.only(np.sort(np.concatenate(rest))) if common else whole)
     for piece in pieces:
         n, count = piece.y.shape
-        size = max(_BATCH // (n or 1), 64) if piece.shared else _BATCH // 2 // (n or 1)
+        size = max(_BATCH // (n or 1), 64) if piece.shared else _BATCH // 4 // (n or 1)
         size = size // 8 * 8 or 1
         if count <= size:
             yield piece
@@ -280,7 +282,7 @@ def _codes(group: Any) -> tuple[Indices, list[Any]]:
 
 
 def _is_lazy(values: Any) -> bool:
-    return hasattr(values, "to_delayed") and hasattr(values, "chunks")
+    return type(values).__module__.startswith("dask.array")
 
 
 def _check_shapes(times: Array, values: Array, axis: int) -> None:

@@ -26,7 +26,7 @@ def as_times(t: Any, name: str = "t") -> Array:
             values = values.astype("datetime64[D]")
         values = (values - _EPOCH if values.dtype.kind == "M" else values) / _DAY
     times = as_numbers(values, name)
-    if not np.isfinite(times).all():
+    if np.count_nonzero(np.isfinite(times)) < times.size:
         raise DataError(f"{name}{first_index(~np.isfinite(times))} is missing or infinite")
     return times
 

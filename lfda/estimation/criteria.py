@@ -1,5 +1,6 @@
 """GCV, REML and cross-validation along λ: on a coarse lattice, in a window, or to full accuracy."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.polynomial import chebyshev
 
 from lfda.data.observations import of_curves
 from lfda.data.values import Array, Indices
+from lfda.jit.caching import jit_in_place
 from lfda.model.cases import CENTRAL_SLOPE, CENTRE, NODES, SERIES, STENCIL, Case
 from lfda.solvers.contract import log_lams
 
@@ -31,46 +33,67 @@ class Sheet(NamedTuple):
 
 
 def coarse(case: Case, name: str, rhos: Array, curves: Indices) -> Sheet:
-    nullity, n = case.problem.nullity, case.n(curves)
-    lowest, highest = of_curves(case.problem.limits, curves)[..., None]
+    problem, observed = case.problem, case.observed
+    lowest, highest = of_curves(problem.limits, curves)[..., None]
     rhos = np.minimum(np.maximum(rhos, lowest + 1), highest - 1)
     logdet, squares = case.scores((rhos[..., None] + _SIDES).reshape(len(rhos), -1), curves)
-    df = nullity - (logdet[:, 1::2] - logdet[:, ::2]) / (2 * _PAIR)
-    below, above = squares[:, ::2], squares[:, 1::2]
-    log_squares, slack = (below + above) / 2, n - df
-    gcv = _level_below(
-        case.gcv(df, log_squares, (above - below) / (2 * _PAIR), curves), slack < 1e-4
-    )
-    keep = (np.exp(log_squares[:, -1:]) > case.observed.rounding[curves, None]) & (n > nullity)
-    if name == "reml":
-        value = case.reml((logdet[:, 1::2] + logdet[:, ::2]) / 2, log_squares, curves)
-    else:
-        value = gcv if name == "gcv" else case.cv(np.exp(rhos), curves)
-    support = _effective_count(rhos, slack) - (n - nullity) / 3
-    return Sheet(np.where(keep, value, 0), gcv * keep, 1.0 * keep[:, 0], df - nullity, support)
+    value, gcv = np.empty((2, len(curves), rhos.shape[1]))
+    sheet = Sheet(value, gcv, np.empty(len(curves)), *np.empty((2, *rhos.shape)))
+    n, rounding = of_curves(observed.n, curves), observed.rounding[curves]
+    _from_pairs(rhos, np.ascontiguousarray(logdet), squares, n, problem.nullity, rounding, *sheet)
+    if name == "cv":
+        return sheet._replace(
+            value=np.where(sheet.misfit[:, None], case.cv(np.exp(rhos), curves), 0)
+        )
+    return sheet if name == "reml" else sheet._replace(value=gcv)
 
 
-def _level_below(values: Array, noisy: Array) -> Array:
-    """Near interpolation a ratio has reached its limit, but as 0/0: take its first clean value."""
-    if not np.count_nonzero(noisy):
-        return values
-    first = np.minimum(noisy.sum(axis=1), values.shape[1] - 1)
-    if len(first) == 1:
-        return values[:, np.maximum(np.arange(values.shape[1]), first)]
-    return np.take_along_axis(values, np.maximum(np.arange(values.shape[1]), first[:, None]), 1)
+@jit_in_place
+def _from_pairs(
+    rhos: Array,
+    logdet: Array,
+    log_squares: Array,
+    n: Indices,
+    nullity: int,
+    rounding: Array,
+    reml: Array,
+    gcv: Array,
+    misfit: Array,
+    df: Array,
+    support: Array,
+) -> None:
+    """Fills a sheet from the scores just below and above each node.
 
-
-def _effective_count(rhos: Array, slack: Array) -> Array:
-    """(tr(I − S))² / tr((I − S)²): how many residuals GCV rests on.
-
-    Its inverse is the slope of λ/tr(I − S) against λ, which secants give well at both ends.
+    The support rests on (tr(I − S))² / tr((I − S)²), the number of residuals that GCV rests on. Its
+    inverse is the slope of λ/tr(I − S) against λ, which secants give well at both ends. Near
+    interpolation, that and GCV have reached their limits but as 0/0, so they keep the last clean
+    value.
     """
-    inverse = 1 / np.maximum(slack[:, :-1], 1e-4)
-    growth = np.exp(np.maximum(rhos[:, 1:-1] - rhos[:, :-2], 1e-3))
-    secants = (growth - 1) / np.maximum(growth * inverse[:, 1:] - inverse[:, :-1], 1e-300)
-    secants = _level_below(secants, slack < 1e-2)
-    padded = np.concatenate([secants[:, :1], secants, secants[:, -1:], secants[:, -1:]], axis=1)
-    return np.asarray(np.maximum(np.sqrt(padded[:, :-1] * padded[:, 1:]), slack))
+    last = rhos.shape[1] - 1
+    for row in range(len(rhos)):
+        free, above = n[row] - nullity, math.nan
+        for j in range(last + 1):
+            df[row, j] = (logdet[row, 2 * j] - logdet[row, 2 * j + 1]) / (2 * _PAIR)
+        for j in range(last, -1, -1):
+            slack, below = free - df[row, j], above
+            if 0 < j < last and (free - df[row, j - 1] >= 1e-2 or j == last - 1):
+                growth = math.exp(max(rhos[row, j] - rhos[row, j - 1], 1e-3))
+                rise = growth / max(slack, 1e-4) - 1 / max(free - df[row, j - 1], 1e-4)
+                below = (growth - 1) / max(rise, 1e-300)
+            count = below if j == last - 1 else math.sqrt(below * above)
+            support[row, j], above = (count if count > slack else slack) - free / 3, below
+    for curve in range(len(misfit)):
+        row = curve % len(rhos)
+        free = n[row] - nullity
+        kept = free > 0 and math.exp(log_squares[curve, 2 * last]) > rounding[curve]
+        misfit[curve] = kept
+        for j in range(last, -1, -1):
+            low, high = log_squares[curve, 2 * j], log_squares[curve, 2 * j + 1]
+            score = (free * (low + high) + logdet[row, 2 * j] + logdet[row, 2 * j + 1]) / 2
+            sse = math.exp((low + high) / 2) * max(1 - (high - low) / (2 * _PAIR), 1e-300)
+            slack = max(free - df[row, j], 1e-9)
+            own = n[row] * sse / slack**2 if slack >= 1e-4 or j == last else gcv[curve, j + 1]
+            reml[curve, j], gcv[curve, j] = (score, own) if kept else (0.0, 0.0)
 
 
 def fine(case: Case, name: str, centres: Array, half: Array, curves: Indices) -> Array:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import scipy
 from lfda.data.values import Array
 from lfda.estimation.descent import curvature, refine
 from lfda.estimation.objective import Objective
+from lfda.lazy import cached_property
 from lfda.model.settings import Settings
 
 

@@ -7,7 +7,7 @@ contrasts. That is REML less log det T'WT, so it does not depend on how the null
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from lfda.data.values import Array
 from lfda.errors import LfdaError
 from lfda.estimation.lam_search import FAR, choose, polish
 from lfda.estimation.panels import Pool
+from lfda.lazy import cached_property
 from lfda.model.adaptive import PenaltyWeight
 from lfda.model.assembly import Model
 from lfda.model.cases import Case, cases
@@ -82,10 +83,9 @@ class Objective:
             built = built.through(partial(_reweighted, weights))
         price, lam = sum(weight.price for weight in weights.values()), settings.common_lam
         if lam is not None:
-            rhos = np.array([math.log(max(lam, 1e-320)), FAR]).clip(max=FAR)
-            return Score(
-                float(sum(built.map(partial(_summed_reml, self.contrasts, rhos)))[0]) + price, lam
-            )
+            rhos = np.array([min(math.log(max(lam, 1e-320)), FAR), FAR])
+            each = built.map(partial(_summed_reml, self.contrasts, rhos))
+            return Score(sum(float(one[0]) for one in each) + price, lam)
         pool = Pool(built)
         if self._predicts:
             choice = choose(pool, settings.criterion)
@@ -130,7 +130,7 @@ def _counted(batch: Observations) -> tuple[int, int, list[Observations]]:
 
 
 def _reweighted(weights: Mapping[int, PenaltyWeight], case: Case) -> list[Case]:
-    return [replace(case, problem=case.problem.reweighted(weights), data=case.y)]
+    return [Case(case.model, case.settings, case.problem.reweighted(weights), case.y)]
 
 
 def _summed_reml(contrasts: bool, rhos: Array, case: Case) -> Array:
@@ -142,5 +142,5 @@ def _summed_reml(contrasts: bool, rhos: Array, case: Case) -> Array:
         plain = replace(case.settings, correlation=np.empty((0, 1)))
         other = replace(case, problem=case.model.problem(case.observed, plain, True), data=case.y)
         logdet, _ = other.scores(rhos[None, -1:], case.curves)
-    volume = contrasts * logdet[:, -1].sum() * len(case.curves) / len(logdet)
-    return np.append(values - volume, volume)
+    volume = logdet[:, -1].sum() * len(case.curves) / len(logdet) if contrasts else 0
+    return np.concatenate([values - volume, [volume]])

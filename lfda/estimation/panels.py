@@ -54,7 +54,7 @@ class Pool(Panel):
         return np.asarray(sum(self.cases.map(summed)))[None]
 
     def df(self, lams: Array, designs: Indices) -> Array:
-        return np.array([sum(self.cases.map(partial(_summed_df, lams))) / self.curves])
+        return np.asarray(sum(self.cases.map(partial(_summed_df, lams)))) / self.curves
 
 
 def _extent(case: Case) -> tuple[float, float, int, int]:
@@ -72,5 +72,7 @@ def _summed_window(name: str, centres: Array, half: Array, all_count: bool, case
     return fine(case, name, centres, half, counted).sum(axis=0) if len(counted) else 0 * WINDOW
 
 
-def _summed_df(lams: Array, case: Case) -> float:
-    return float(case.df(lams.repeat(len(case.observed.n))).mean() * len(case.curves))
+def _summed_df(lams: Array, case: Case) -> Array:
+    designs = np.arange(len(case.observed.n))
+    table = case.df(lams.repeat(len(designs)), np.tile(designs, len(lams))).reshape(len(lams), -1)
+    return np.asarray(table.mean(axis=1) * len(case.curves))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from lfda.data.values import Array, Indices
 from lfda.errors import LfdaError
 from lfda.estimation.estimates import Estimate, Limits
 from lfda.estimation.lam_search import Choice
+from lfda.lazy import cached_property
 from lfda.model.assembly import Model
 from lfda.model.cases import Case
 from lfda.model.components import Components
@@ -47,7 +47,11 @@ class Part:
         return self
 
     def case(self) -> Case:
-        return Case(self.model, self.settings, self.model.problem(self.observed, self.settings))
+        outline = vars(self).get("outline")  # an exact problem without its large arrays
+        problem = (
+            outline.unloaded() if outline else self.model.problem(self.observed, self.settings)
+        )
+        return Case(self.model, self.settings, problem)
 
     @property
     def lams(self) -> Array:
@@ -95,7 +99,8 @@ class Part:
             times, which = np.unique(t, return_inverse=True)
             return np.take_along_axis(self(times, nu, term), which.reshape(t.shape), 0)
         self.check_reach(t)
-        return self.solution(t, nu, term) + self.offset(t, nu, term)
+        values = self.solution(t, nu, term)
+        return values + self.offset(t, nu, term) if self.offsets else values
 
     def offset(self, t: Array, nu: int, term: int | None = None) -> Any:
         own = (offset for j, offset in self.offsets.items() if term in (None, j))
@@ -104,13 +109,14 @@ class Part:
     def check_reach(self, t: Array) -> None:
         """An exact fit cannot be continued past a singular point."""
         start, end = self.model.extent
-        if t.size and not start <= t.min() <= t.max() <= end:
+        if t.size and not start <= t.flat[t.argmin()] <= t.flat[t.argmax()] <= end:
             reach = float(t.min(initial=start)), float(t.max(initial=end))
             for term in self.model.terms:
                 term.check_regular(self.parameters, (start, end) if term.period else reach)
 
     def pieces(self, start: float, end: float) -> tuple[Array, int]:
-        return joined([one.pieces(start, end) for one in (self.solution, *self.offsets.values())])
+        offsets = (offset.pieces(start, end) for offset in self.offsets.values())
+        return joined([self.solution.pieces(start, end), *offsets])
 
     def by_lam(self) -> Iterator[tuple[float, Indices]]:
         values, which = np.unique(self.lams, return_inverse=True)
@@ -173,7 +179,9 @@ class Part:
     def df(self) -> Array:
         if self.constrained:
             return np.asarray(self.observed.n - self.slack.sum(axis=0))
-        return self.case().df_of_each(self.lams)
+        lams, case = self.lams, self.case()
+        common = self.observed.shared and len(set(lams.tolist())) == 1
+        return case.df(lams[:1]).repeat(len(lams)) if common else case.df(lams)
 
     @cached_property
     def nullity(self) -> int:

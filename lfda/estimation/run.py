@@ -5,7 +5,7 @@ from functools import partial
 
 from lfda.batches import Batches, InMemory
 from lfda.data.observations import Observations
-from lfda.errors import DataError, concerning
+from lfda.errors import DataError, blame
 from lfda.estimation.estimates import Estimate, Limits
 from lfda.estimation.lam_search import Choice, choose, lams_for_df
 from lfda.estimation.panels import Panel, Pool
@@ -16,6 +16,7 @@ from lfda.model.assembly import Model
 from lfda.model.cases import Case, cases
 from lfda.model.request import Bounds, Request
 from lfda.model.settings import KINDS, Settings
+from lfda.solvers.statespace.exact import ExactProblem
 
 _SOUGHT = [kind for kind in KINDS if kind != "lam"]
 
@@ -46,8 +47,11 @@ def _fit_alone(
     observed: Observations,
 ) -> list[Part]:
     model, settings = model.within(observed.domain), settings.only(observed.curves)
-    with concerning(observed.curves):
+    try:
         settings, own = search(model, InMemory([observed]), settings, bounds)
+    except DataError as error:
+        blame(error, observed.curves)
+        raise
     return _fit_batch(model, settings, own or estimate, observed)
 
 
@@ -66,11 +70,11 @@ def _fit_batch(
 
 def _choose_for(case: Case) -> Choice:
     try:
-        with concerning(case.observed.curves):
-            return _choose(Panel(case), case.settings)
-    except DataError:
+        return _choose(Panel(case), case.settings)
+    except DataError as error:
         for one in [] if case.observed.shared else case.observed.alike():  # which is at fault?
             _choose_for(replace(case, problem=case.model.problem(one, case.settings)))
+        blame(error, case.observed.curves)
         raise
 
 
@@ -81,14 +85,17 @@ def _choose(panel: Panel, settings: Settings) -> Choice:
 
 
 def _parts(choice: Choice, estimate: Estimate | Limits | None, case: Case) -> list[Part]:
-    observed, searched = case.observed, bool(case.settings.free(["lam"]))
+    observed, problem, settings = case.observed, case.problem, case.settings
     if len(choice.lam) < len(observed.curves):
         choice = Choice(*(one.repeat(len(observed.curves)) for one in choice))
-    settings = case.settings.only(observed.curves).with_lam(choice.lam, observed.curves)
-    part = Part(case.model, observed, settings, choice, estimate)
-    part.knowing(solution=case.evidence.solve(choice.lam), nullity=case.problem.nullity)
-    if searched:  # it is nearly always wanted, and costs less than building the solver again
-        part.knowing(df=case.df_of_each(choice.lam))
+    if settings.free(["lam"]):
+        settings = replace(settings, lam=choice.lam[None], curves=observed.curves)
+    part = Part(case.model, observed, settings.only(observed.curves), choice, estimate)
+    part.knowing(solution=case.evidence.solve(choice.lam), nullity=problem.nullity)
+    if case.y is not observed.y:
+        part.knowing(fitted=part.solution.fitted + (observed.y - case.y))
+    if isinstance(problem, ExactProblem):
+        part.knowing(outline=problem.unloaded())
     if not case.model.shapes:
         return [part]
     return [one for alike in part.alike() for one in shaped(alike)]

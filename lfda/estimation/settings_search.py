@@ -2,27 +2,26 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from lfda.batches import Batches
 from lfda.data.observations import Observations
 from lfda.data.values import Array
 from lfda.errors import DataError, LfdaError, OperatorError, Option
+from lfda.estimation.adaptation import adapted
 from lfda.estimation.descent import refine
 from lfda.estimation.estimates import Estimate
 from lfda.estimation.objective import Objective
-from lfda.estimation.panels import Pool
 from lfda.estimation.starts.anatomy import Anatomy
 from lfda.estimation.starts.axes import Axis
 from lfda.estimation.starts.matching import matched_values
 from lfda.estimation.starts.spectrum import Sampling, prominent_frequencies
 from lfda.model.assembly import Model
 from lfda.model.correlation import lags
+from lfda.model.family import SymbolicFamily
 from lfda.model.request import Bounds
 from lfda.model.settings import SEARCHED, Settings
 from lfda.solvers.scales import check_enough, log_lam_range
@@ -31,9 +30,6 @@ MAX_PARAMETERS = 8
 
 _CORRELATIONS = np.arange(-2, 4.6, 0.5)
 """As inverse hyperbolic tangents."""
-_EVIDENCE_NEEDED = 9.0
-"""What an adaptive weight must gain, in −2 ln likelihood."""
-_LARGEST_LOG_WEIGHT = 14
 
 
 def search(
@@ -52,7 +48,7 @@ def search(
         for term in model.terms if parameters else ():
             term.check_regular(estimate.values, model.extent)
     if settings.free(["adaptive"]):
-        settings = _adapted(Objective(model, batches, settings))
+        settings = adapted(Objective(model, batches, settings))
     return settings, estimate if parameters else None
 
 
@@ -63,7 +59,7 @@ def _check_estimable(objective: Objective) -> None:
             f"at most {MAX_PARAMETERS} parameters can be estimated; give the rest values"
         )
     order = sum(term.operator.order for term in objective.model.terms)
-    distinct = np.concatenate(objective.batches.map(lambda batch: batch.distinct))
+    distinct = np.concatenate(objective.batches.map(lambda batch: batch.spacing.distinct))
     if distinct.min() < order or distinct.max() <= order + count:
         raise DataError(
             f"an operator of order {order} with {count} to estimate needs more than "
@@ -141,7 +137,9 @@ class _Search:
         self.count, self.anatomy = len(objective.model.family.names), None
         values, ranges = np.empty(0), np.empty((0, 2))
         if self.count:
-            self.anatomy, groups = Anatomy(objective.model.family), objective.sample
+            family, groups = objective.model.family, objective.sample
+            assert isinstance(family, SymbolicFamily)
+            self.anatomy = Anatomy(family)
             ranges, sampling = _ranges(self.anatomy, bounds), Sampling.of(groups, True)
             peaks = prominent_frequencies(groups, sampling, 6)
             free = (index for index in range(self.count) if index not in self.anatomy.linear)
@@ -271,36 +269,3 @@ class _Search:
             ):
                 chosen.append(start)
         return chosen
-
-
-def _adapted(objective: Objective) -> Settings:
-    """With weights whose geometric mean is about 1, or with none if the data show no need."""
-    settings, terms = objective.settings, objective.model.terms
-    built, given = objective.cases(settings, check=True), settings.common_lam is not None
-    uniform, pool = objective.score(settings, built=built), Pool(built)
-    size = int(np.clip(pool.n[0] * min(pool.curves, 4) // 8, 8, 20))
-    lam = uniform.lam if given else np.clip(uniform.lam, *np.exp(pool.reach[:, 0] - (2, 0)))
-    scale, adaptive = 1 + objective.values**0.5 / 30, [bool(term.adaptive) for term in terms]
-
-    def gain(flat: Array) -> float:
-        """Unless λ is given, the level of a term's coefficients stands for its ln λ."""
-        logs = flat.reshape(-1, size)
-        logs = logs - given * logs.mean(axis=1, keepdims=True)
-        trial = replace(settings.with_lam(lam), adaptive=logs.reshape(-1, 1))
-        return (objective.score(trial, built=built).value - uniform.value) / scale
-
-    found = scipy.optimize.minimize(
-        gain,
-        np.zeros(size * sum(adaptive)),
-        method="L-BFGS-B",
-        bounds=scipy.optimize.Bounds(-_LARGEST_LOG_WEIGHT, _LARGEST_LOG_WEIGHT),
-        options={"eps": 1e-4, "ftol": 1e-5, "gtol": 1e-2, "maxiter": 100},
-    )
-    if -found.fun * scale < _EVIDENCE_NEEDED:
-        return replace(settings, adaptive=np.empty((0, 1)))
-    logs, ratios = found.x.reshape(-1, size), settings.ratios.copy()
-    levels = logs.mean(axis=1, keepdims=True)
-    if not given:
-        ratios[adaptive] *= np.exp(levels)
-        ratios /= ratios[0]
-    return replace(settings, ratios=ratios, adaptive=(logs - levels).reshape(-1, 1))

@@ -93,14 +93,14 @@ def _solver(part: Part, size: int) -> "partial[tuple[Solution, Smoother]]":
     problem = BasisProblem(observed, part.noise, model.columns(observed, terms, spans))
     blank = problem.solution(np.zeros(1), np.zeros((len(problem.columns.order), 1)))
     pieces, bounds = replace(part).knowing(solution=blank).pieces, []
-    for j, shape in model.shapes:
+    for which, shape in model.shapes:
         nu = SHAPES[shape][0]
-        hull = _hull(pieces(*_domain(part, j)), nu)
-        if j is None:
+        hull = _hull(pieces(*_domain(part, which)), nu)
+        if which is None:
             design, offset = problem.columns.sparse(hull.points, nu), part.offset(hull.points, nu)
         else:
-            design = part.components.read(problem.columns.dense, j, hull.points, nu)
-            offset = part.components.read(partial(_offset, part), j, hull.points, nu)
+            design = part.components.read(problem.columns.dense, which, hull.points, nu)
+            offset = part.components.read(partial(_offset, part), which, hull.points, nu)
         bounds.append(Bound(shape, hull, design, offset))
     y = observed.y - sum(observed.read(offset)[:, 0] for offset in part.offsets.values())
     return partial(_solved, Constraint(problem.given(y), bounds), part)

@@ -28,9 +28,11 @@ class PenaltyWeight:
         coefficients = np.append(self.coefficients, self.coefficients[: basis.wrapped])
         inside = basis.inside(t) if basis.periodic else np.clip(t, *basis.domain)
         values = (
-            scipy.interpolate.BSpline(basis.knots, coefficients, 3)(inside, nu) if nu < 4 else 0 * t
+            scipy.interpolate.BSpline.construct_fast(basis.knots, coefficients, 3)(inside, nu)
+            if nu < 4
+            else 0 * t
         )
-        return np.asarray(values * (basis.periodic or nu == 0 or inside == t))
+        return np.asarray(values if basis.periodic or nu == 0 else values * (inside == t))
 
     def roots(self, t: Array, nu: int) -> list[Array]:
         """√v and its derivatives up to order nu."""
@@ -52,5 +54,5 @@ class PenaltyWeight:
     def price(self) -> float:
         """−2 ln of its prior density."""
         logs = self.coefficients
-        steps = np.diff(logs, append=logs[0]) if self.basis.periodic else np.diff(logs)
+        steps = (logs - np.append(logs[-1], logs[:-1]))[1 - self.basis.periodic :]
         return float(_ROUGHNESS * len(logs) / 8 * steps @ steps)

@@ -1,16 +1,18 @@
 """The model, and how it turns observations and settings into a solver's problem."""
 
 import contextlib
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from lfda.bases.bspline import BSplineBasis
 from lfda.data.observations import Observations
 from lfda.data.values import Array
-from lfda.errors import DataError, concerning
+from lfda.errors import DataError, blame
+from lfda.lazy import cached_property
 from lfda.model.adaptive import PenaltyWeight
 from lfda.model.correlation import noise_of
 from lfda.model.family import Equations, Family, SymbolicFamily, chained
@@ -103,8 +105,10 @@ class Model:
         operators, shared = equations.operators, equations.shared
         weights = self.penalty_weights(settings) if weighted else {}
         terms = []
-        for j, (operator, ratio) in enumerate(zip(operators, settings.ratios[:, 0], strict=True)):
-            log_ratio = float(np.log(max(ratio, 1e-320)))
+        for j, (operator, ratio) in enumerate(
+            zip(operators, settings.ratios[:, 0].tolist(), strict=True)
+        ):
+            log_ratio = math.log(max(ratio, 1e-320))
             if operators[1:] and settings.criterion == "fixed":
                 check_enough(observed, 1)
                 ends = log_lam_range(operator, observed, self.terms[j].period)
@@ -122,7 +126,7 @@ class Model:
         def built(batch: Observations) -> Problem:
             problem = self.problem(batch, settings, sketch)
             if check:
-                problem.check_identified(settings.only(batch.curves).lam.min())
+                problem.check_identified(min(settings.only(batch.curves).lam[0].tolist()))
             return problem
 
         if not observed.shared and self._takes_many_designs(settings):
@@ -130,8 +134,11 @@ class Model:
                 return [built(observed)]
         problems = []
         for batch in observed.alike():
-            with concerning(batch.curves):
+            try:
                 problems.append(built(batch))
+            except DataError as error:
+                blame(error, batch.curves)
+                raise
         return problems
 
     def _takes_many_designs(self, settings: Settings) -> bool:
@@ -181,7 +188,7 @@ class Model:
         if not columns.nullity or (not chain and len(columns.spans) == 1):
             return columns
         values = columns.at_data(observed)[:, columns.rank :]
-        real = 1.0 * (observed.weights[:, : values.shape[2]] > 0)
+        real = np.sign(observed.weights[:, : values.shape[2]])
         held = np.zeros_like(values)
         if chain:
             plain = ExactProblem(replace(observed, weights=real), Noise(real), chain, self.period)

@@ -5,7 +5,6 @@ them all. An array of λ has a row for each of the curves' designs, or one for a
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from numpy.polynomial import chebyshev
 from lfda.data.observations import Observations, of_curves
 from lfda.data.values import Array, Indices
 from lfda.errors import DataError
+from lfda.lazy import cached_property
 from lfda.model.assembly import Model
 from lfda.model.folds import splits
 from lfda.model.settings import Settings
@@ -101,12 +101,9 @@ class Case:
             series = chebyshev.chebder(SERIES @ logdets.T)[:, which]
             slopes = chebyshev.chebval(rhos[:, 0] - centres[which], series, tensor=False)
         df = problem.nullity - slopes
-        df = np.where((lams == 0) | (lams == np.inf), np.rint(df), df)
+        if not {0, np.inf}.isdisjoint(lams.tolist()):
+            df = np.where((lams == 0) | (lams == np.inf), np.rint(df), df)
         return np.minimum(np.maximum(df, problem.nullity), of_curves(self.observed.n, designs))
-
-    def df_of_each(self, lams: Array) -> Array:
-        common = self.observed.shared and (lams == lams[0]).all()
-        return self.df(lams[:1]).repeat(len(lams)) if common else self.df(lams)
 
     def _logdets(self, rhos: Array, designs: Indices) -> Array:
         logdet, _ = self.evidence.scores(np.exp(rhos), designs[:, None])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lfda.data.observations import Observations, median_gap
+from lfda.data.observations import Observations
 from lfda.data.values import MAX_DENSE_POINTS, Array
 from lfda.errors import DataError, Option
 from lfda.model.settings import Settings
@@ -21,22 +21,20 @@ def noise_of(observed: Observations, settings: Settings) -> tuple[Noise, Array |
         return Noise(observed.weights, np.pad(links, ((1, 0), (0, 0)))), None
     if len(times) > MAX_DENSE_POINTS or not observed.shared:
         raise DataError(_AR1, f" over several periods takes at most {MAX_DENSE_POINTS} points")
-    apart = np.abs(times - times.T) / median_gap(np.diff(np.sort(times, axis=0), axis=0))
+    apart = np.abs(times - times.T) / observed.median_lag
     scales = np.sqrt(observed.weights * observed.weights.T)
     return Noise(observed.weights), _power(correlation, apart) / scales
 
 
 def lags(observed: Observations) -> Array:
     """The gaps between the times, in units of their median; 0 for a short curve's padding."""
-    times = observed.times
-    gaps = np.diff(times if times is observed.phases else np.sort(times, axis=0), axis=0)
-    if (np.count_nonzero(gaps, axis=0) < np.maximum(observed.n - 1, 2)).any():
+    if (np.count_nonzero(observed.lags, axis=0) < np.maximum(observed.n - 1, 2)).any():
         raise DataError(
             _AR1,
             " needs at least 3 times, all different, as errors at the same time would "
             "be identical; average the tied points and give the averages weights",
         )
-    return np.asarray(gaps / median_gap(gaps))
+    return np.asarray(observed.lags / observed.median_lag)
 
 
 def _power(correlation: float, lags: Array) -> Array:

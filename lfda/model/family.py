@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +10,7 @@ import sympy as sp
 
 from lfda.data.values import Array
 from lfda.errors import OperatorError
+from lfda.lazy import cached_property
 from lfda.model.overlap import shared_counts
 from lfda.model.terms import Term
 from lfda.operators import algebra

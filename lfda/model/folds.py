@@ -48,4 +48,5 @@ def splits(observed: Observations, count: int) -> Iterator[tuple[Any, Any]]:
     roles = observed.by_row["folds"][..., 0] if "folds" in observed.by_row else roles
     if not (roles == _HELD_OUT).any():
         raise DataError("a curve has no observed value among the validation points")
-    return ((role == _TRAINING, role == _HELD_OUT) for role in roles.T if _HELD_OUT in role)
+    used = (role for role in np.ascontiguousarray(roles.T) if _HELD_OUT in role)
+    return ((np.flatnonzero(role == _TRAINING), np.flatnonzero(role == _HELD_OUT)) for role in used)

@@ -2,11 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any
-
-import numpy as np
 
 from lfda.batches import Batches, InMemory
 from lfda.data.chunks import OnDask, lazy_values
@@ -15,10 +12,11 @@ from lfda.data.observations import Observations
 from lfda.data.samples import Samples
 from lfda.data.values import as_count
 from lfda.errors import DataError, OperatorError, Option
+from lfda.lazy import cached_property
 from lfda.model.assembly import Model
 from lfda.model.family import SymbolicFamily, python_forcings
 from lfda.model.folds import as_folds
-from lfda.model.settings import Settings, choice_of_lam
+from lfda.model.settings import Settings, choice_of_lam, unknown
 from lfda.model.terms import Term, check_choice
 from lfda.model.unpenalized import as_unpenalized
 from lfda.solvers.spans.shaped import SHAPES
@@ -35,11 +33,15 @@ class Request:
     workers: int | None = None
     progress: bool = False
 
+    @property
+    def lazy(self) -> bool:
+        return self.labels.samples.lazy
+
     @cached_property
     def batches(self) -> Batches[Observations]:
         samples, period = self.labels.samples, self.model.period
         cycle = (self.model.extent[0], period) if period else None
-        if samples.lazy:
+        if self.lazy:
             return OnDask.of(samples, cycle)
         return InMemory(samples.batches(cycle), samples.y.size, self.workers, self.progress)
 
@@ -103,8 +105,8 @@ def prepare(
     family = SymbolicFamily(terms, extent, python_forcings(terms, samples.t, extent))
     model = Model(named, family, extent, isinstance(L, Mapping), free, noise, shape, fold_count)
     counts = len(family.symbols), noise == "ar1", sum(bool(term.adaptive) for term in terms)
-    unknown = (np.full((int(count), 1), np.nan) for count in counts)
-    settings = Settings(lams, ratios, *unknown, criterion, df)  # type: ignore[call-arg, arg-type]
+    parameters, correlation, adaptive = map(unknown, counts)
+    settings = Settings(lams, ratios, parameters, correlation, adaptive, criterion, df)
     if workers is not None and not (isinstance(workers, Integral) and workers == -1):
         threads: int | None = as_count(workers, "workers")
     else:

@@ -1,7 +1,9 @@
 """All the numbers that a model leaves open, in one value."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -43,34 +45,35 @@ class Settings:
     curves: Indices | None = None
     """The ascending numbers of the columns' curves, unless they are all the curves."""
 
+    def __post_init__(self) -> None:
+        held = vars(self)
+        filled = [kind for kind in KINDS if held[kind].size]
+        held["_free"] = [kind for kind in filled if math.isnan(held[kind].item(-1))]
+        held["_own"] = [kind for kind in filled if held[kind].shape[1] > 1]
+
     def free(self, kinds: Collection[str] = KINDS) -> list[str]:
-        return [
-            kind
-            for kind in kinds
-            if (values := getattr(self, kind)).size and np.isnan(values[-1, 0])
-        ]
+        return [kind for kind in vars(self)["_free"] if kind in kinds]
 
     def filled(self, point: Array) -> "Settings":
         """With the free `SEARCHED` settings taken from a point, in which a ratio is a logarithm
         and a correlation an inverse hyperbolic tangent."""
-        changes, used = {}, 0
+        changes: dict[str, Any] = {}
+        used = 0
         for kind in self.free(SEARCHED):
             changes[kind] = values = getattr(self, kind).copy()
-            count = np.count_nonzero(free := np.isnan(values))
+            count = int(np.count_nonzero(free := np.isnan(values)))
             values[free], used = _FROM_POINT[kind](point[used : used + count]), used + count
-        return replace(self, **changes)  # type: ignore[arg-type]
+        return replace(self, **changes)
 
     def only(self, curves: Indices) -> "Settings":
-        own = [kind for kind in KINDS if getattr(self, kind).shape[1] > 1]
-        if not own:
+        if not (own := vars(self)["_own"]):
             return self
         places = curves if self.curves is None else np.searchsorted(self.curves, curves)
         columns: dict[str, Any] = {kind: of_curves(getattr(self, kind), places) for kind in own}
         return replace(self, curves=curves, **columns)
 
-    def with_lam(self, lam: Any, curves: Indices | None = None) -> "Settings":
-        changes = {} if curves is None else {"curves": curves}
-        return replace(self, lam=np.array(lam, float).reshape(1, -1), **changes)  # type: ignore[arg-type]
+    def with_lam(self, lam: float) -> "Settings":
+        return replace(self, lam=np.array([[lam]]))
 
     def pooling(self) -> "Settings":
         """With all that is free pooled."""
@@ -86,12 +89,19 @@ class Settings:
         return np.asarray(self.lam * self.ratios)
 
 
+@cache
+def unknown(count: int, first: float = math.nan) -> Array:
+    """Rows of free settings."""
+    rows = np.array([first, *[math.nan] * count])[:count, None]
+    rows.flags.writeable = False
+    return rows
+
+
 def choice_of_lam(
     lam: Any, df: Any, folds: Any, terms: list[str], curves: tuple[int, ...]
 ) -> tuple[str, Array, Array]:
     """The criterion, λ and the ratios. The given λ of a sum are all in the ratios."""
-    named, free = isinstance(lam, str) and lam.lower(), np.full((len(terms), 1), np.nan)
-    ratios = np.append([[1.0]], free[1:], axis=0)
+    named, ratios = isinstance(lam, str) and lam.lower(), unknown(len(terms), first=1.0)
     if folds is not None and named not in ("cv", "auto"):
         raise DataError(Option("folds="), " is for ", Option('lam="cv"'))
     if df is not None and (named != "auto" or folds is not None):
@@ -100,7 +110,7 @@ def choice_of_lam(
     if df is not None and not isinstance(df, Real):
         raise DataError(Option("df"), f" must be a number, not {df!r:.60}")
     if named in CRITERIA:
-        return "df" if df is not None else str(named) if folds is None else "cv", free[:1], ratios
+        return "df" if df is not None else str(named) if folds is None else "cv", unknown(1), ratios
     if isinstance(lam, Mapping) and set(lam) != set(terms):
         listed = ", ".join(map(str, terms))
         raise DataError(Option("lam"), f" must have a number for each term: {listed}")
@@ -111,7 +121,9 @@ def choice_of_lam(
 
 def _given(lam: Any, curves: tuple[int, ...]) -> Array:
     """One λ, or one for each curve."""
-    values = np.array(float(lam) if isinstance(lam, (Real, sp.Number)) else lam, ndmin=1)
+    if isinstance(lam, (float, Real, sp.Number)) and float(lam) >= 0:
+        return np.array([float(lam)])
+    values = np.array(lam, ndmin=1)
     if np.shape(lam) in ((), curves) and values.dtype.kind in "iuf" and (values >= 0).all():
         values = values.astype(float).ravel()
         return values[:1] if (values == values[0]).all() else values

@@ -11,7 +11,7 @@ from lfda.errors import InPython, OperatorError
 from lfda.operators import algebra
 from lfda.operators.algebra import Coefficients
 from lfda.operators.expressions import precise, t, vanishes
-from lfda.operators.limits import MAX_ORDER, attempt
+from lfda.operators.limits import MAX_ORDER, attempt, remembered
 
 Rate = tuple[sp.Expr, sp.Expr]  # growth and angular frequency
 Spectrum = dict[Rate, int]  # multiplicities; a conjugate pair stands once
@@ -196,7 +196,7 @@ def real_factors(coefficients: Coefficients) -> list[Coefficients]:
     return factors
 
 
-@lru_cache(maxsize=256)
+@remembered
 def characteristic_roots(coefficients: Coefficients) -> Spectrum:
     roots: Spectrum = defaultdict(int)
     for factor in irreducible_factors(coefficients):

@@ -81,8 +81,13 @@ def derivative(expression: sp.Expr, order: int = 1) -> sp.Expr:
     return expression
 
 
+def is_small(expression: sp.Expr) -> bool:
+    """Can it be multiplied out in reasonable time?"""
+    return _expanded_terms(expression) <= _LARGEST_EXPANSION
+
+
 def expand_if_small(expression: sp.Expr) -> sp.Expr:
-    if expression.is_Atom or _expanded_terms(expression) > _LARGEST_EXPANSION:
+    if expression.is_Atom or not is_small(expression):
         return expression
     return sp.expand(expression, power_exp=False, power_base=False, log=False)
 

@@ -1,7 +1,6 @@
 """Integrals of sympy expressions: closed forms, and where quadrature must look."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 import sympy as sp
@@ -9,7 +8,7 @@ import sympy as sp
 from lfda.data.values import Array
 from lfda.operators import exponentials
 from lfda.operators.expressions import Domain, breakpoints, expand_if_small, lines_in, t
-from lfda.operators.limits import attempt
+from lfda.operators.limits import attempt, remembered
 from lfda.quadrature import within
 
 _UNREAL = (sp.I, sp.exp_polar, sp.nan, sp.oo, -sp.oo, sp.zoo)
@@ -27,7 +26,7 @@ def antiderivative(function: sp.Expr) -> sp.Expr:
     return sp.integrate(centred, t, conds="none").subs(t, t - centre)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _primitive(function: sp.Expr) -> sp.Expr | None:
     """An antiderivative that does not jump, so that it serves on any interval."""
     found = exponentials.antiderivative(function)

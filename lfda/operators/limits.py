@@ -1,15 +1,22 @@
-"""Limits that keep symbolic work from hanging."""
+"""Limits that keep symbolic work from hanging.
+
+Sizes decide all that a number can depend on. Time only ends a call, or a search for a closed form,
+and then the caller is told and nothing is remembered. sympy cannot be asked to stop, so a watchdog
+raises an exception in its thread, as the libraries for time-outs do; unlike them it counts CPU
+time, nests, and spares imports.
+"""
 
 import ctypes
 import os
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import lru_cache, partial, wraps
 from traceback import walk_stack
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from lfda.errors import OperatorError
 
@@ -29,6 +36,22 @@ _RETRY_SECONDS = 0.25
 
 class _Expired(BaseException):
     """Not an Exception, which sympy would swallow."""
+
+
+class _LateError(OperatorError):
+    """The work ran out of its own time."""
+
+
+class _ForgetError(Exception):
+    """Carries a result past a cache."""
+
+
+class _Skipped(threading.local):
+    steps = 0
+    """How many optional steps have run out of time in this thread."""
+
+
+_SKIPPED = _Skipped()
 
 
 @dataclass
@@ -100,6 +123,7 @@ def _run(work: Callable[[], Result], task: str, seconds: float) -> Result:
     # Not a context manager: an interruption could arrive between its block and its exit.
     thread, clock = threading.get_ident(), _own_clock()
     outer, due = _WATCHDOG.deadlines.get(thread), clock() + seconds
+    kind: type[OperatorError]
     inherited = outer is not None and outer.due <= due
     try:
         try:
@@ -111,10 +135,10 @@ def _run(work: Callable[[], Result], task: str, seconds: float) -> Result:
         _WATCHDOG.assign(thread, outer)  # the interruption may have cut the first one short
         if inherited or clock() < due:
             raise
-        reason = f"too complex to finish within {seconds:g} seconds"
+        kind, reason = _LateError, f"too complex to finish within {seconds:g} seconds"
     except RecursionError:
-        reason = "too long or too deeply nested"
-    raise OperatorError(f"{task} is {reason}; simplify the input")
+        kind, reason = OperatorError, "too long or too deeply nested"
+    raise kind(f"{task} is {reason}; simplify the input")
 
 
 def time_limit(
@@ -125,7 +149,17 @@ def time_limit(
     def decorate(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         @wraps(work)
         def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-            return _run(lambda: work(*args, **kwargs), task, seconds)
+            outermost, before = threading.get_ident() not in _WATCHDOG.deadlines, _SKIPPED.steps
+            try:
+                result = _run(lambda: work(*args, **kwargs), task, seconds)
+            except OperatorError as error:
+                if outermost and _SKIPPED.steps > before:
+                    error.places["time"] = "a search for a closed form ran out of time"
+                raise
+            if outermost and _SKIPPED.steps > before:
+                message = f"a step ran out of time, so {task} may have a simpler form or a proof"
+                warnings.warn(message, stacklevel=2)
+            return result
 
         return limited
 
@@ -136,8 +170,29 @@ def attempt(work: Callable[[], Result], seconds: float) -> Result | None:
     """The result of an optional piece of sympy work, or None if it fails or takes too long."""
     try:
         return _run(work, "this step", seconds)
-    except Exception:  # sympy's heuristics give up with errors of every kind
+    except Exception as error:  # sympy's heuristics give up with errors of every kind
+        _SKIPPED.steps += isinstance(error, _LateError)
         return None
+
+
+def remembered(work: Callable[..., Result]) -> Callable[..., Result]:
+    """A cache for work that makes an `attempt`. It keeps nothing that ran out of time."""
+
+    @lru_cache(maxsize=4096)
+    def on_time(*args: Any) -> Result:
+        before, result = _SKIPPED.steps, work(*args)
+        if _SKIPPED.steps > before:
+            raise _ForgetError(result)
+        return result
+
+    @wraps(work)
+    def cached(*args: Any) -> Result:
+        try:
+            return on_time(*args)
+        except _ForgetError as late:
+            return late.args[0]
+
+    return cached
 
 
 def check_order(order: int) -> None:

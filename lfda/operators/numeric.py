@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +12,7 @@ import sympy as sp
 
 from lfda.data.values import Array
 from lfda.errors import OperatorError, SingularOperatorError
+from lfda.lazy import cached_property
 from lfda.operators.expressions import Domain, breakpoints, derivative, precise, t
 
 _MAX_PRECISE_POINTS = 20_000
@@ -120,7 +121,7 @@ class NumericOperator:
             return len(self.coefficients.expressions) - 1
         return len(self.coefficients) - 1
 
-    @property
+    @cached_property
     def constant(self) -> Array | None:
         return (
             None if isinstance(self.coefficients, Functions) or self.weight else self.coefficients
@@ -159,11 +160,9 @@ class NumericOperator:
     @cached_property
     def roots(self) -> Any:
         """The characteristic roots of constant coefficients."""
-        return (
-            np.zeros(self.order)
-            if self.is_power
-            else np.linalg.eigvals(self.companion(np.zeros(())))
-        )
+        if self.is_power:
+            return np.zeros(self.order, complex)
+        return np.linalg.eigvals(self.companion(np.zeros(()))).astype(complex)
 
     def rates(self, times: Array) -> Array:
         return root_sizes(self(times))

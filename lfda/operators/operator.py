@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -14,6 +14,7 @@ from sympy.core.function import AppliedUndef
 
 from lfda.data.values import Array
 from lfda.errors import InPython, OperatorError, Option, SingularOperatorError
+from lfda.lazy import cached_property
 from lfda.operators import algebra, parsing, printing, responses, solving, targets
 from lfda.operators.algebra import Coefficients
 from lfda.operators.equations import split_equation
@@ -393,9 +394,10 @@ def with_null_space(operator: Operator, functions: list[Any]) -> Operator:
     """The operator, remembering these functions if they do span its null space."""
     if not functions:
         return operator
-    basis = attempt(
-        lambda: solving.checked(operator.coefficients, list(parsing.as_functions(functions))), 2
-    )
+    try:
+        basis = solving.checked(operator.coefficients, list(parsing.as_functions(functions)))
+    except OperatorError:
+        basis = None
     return _make(operator.coefficients, tuple(basis or ()))
 
 

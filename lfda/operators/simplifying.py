@@ -4,13 +4,14 @@
 with a known derivative, so that all the algebra is on rational functions.
 """
 
+import contextlib
 from collections.abc import Sequence
 from functools import reduce
 
 import sympy as sp
 from sympy.polys.fields import sfield
 
-from lfda.operators.expressions import derivative, expand_if_small, lines_in, t
+from lfda.operators.expressions import derivative, expand_if_small, is_small, lines_in, t
 from lfda.operators.limits import attempt
 
 _HYPERBOLIC = (sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.sech, sp.csch)
@@ -23,6 +24,8 @@ _RATIOS = {
 # The signs (a, b) in Z(v+1) = a (2v/z) Z(v) + b Z(v-1).
 _RECURRENCES = {sp.besselj: (1, -1), sp.bessely: (1, -1), sp.besseli: (-1, 1), sp.besselk: (1, 1)}
 _LARGEST_POWER = 12
+_TO_FACTOR, _TO_TRIGSIMP = 1500, 70
+"""The most parts in an expression that is given to each."""
 
 
 class Tower:
@@ -118,26 +121,28 @@ def cancel(expression: sp.Expr) -> sp.Expr:
     return tower.restore(sfield(tower.flatten(expression))[1].as_expr())
 
 
-def tidy(expression: sp.Expr, seconds: float = 0.4) -> sp.Expr:
-    """The shortest form that a few quick rewrites find."""
+def tidy(expression: sp.Expr) -> sp.Expr:
+    """The shortest form that a few quick rewrites find. Sizes decide which are tried, never time,
+    as the form can become an operator's coefficient."""
     if expression.is_Atom or expression.has(sp.Piecewise, sp.CRootOf):
         return expression
     forms = [expression]
 
-    def search() -> None:
+    with contextlib.suppress(Exception):  # sympy's heuristics give up with errors of every kind
         tower = Tower([expression])
-        flat = sfield(tower.flatten(expression))[1].as_expr()
-        forms.append(tower.restore(sp.factor(flat)))
+        if not is_small(flat := tower.flatten(expression)):
+            return expression
+        flat = sfield(flat)[1].as_expr()
+        forms.append(tower.restore(sp.factor(flat) if _length(flat) <= _TO_FACTOR else flat))
         forms.append(tower.restore(expand_if_small(flat)))
         forms.append(expand_if_small(forms[-1]))
         forms.append(sp.powsimp(min(forms, key=_length), deep=True))
         forms.extend(_as_tanh(flat, tower))
-        if expression.has(sp.sin, sp.cos) and _length(min(forms, key=_length)) > 3:
+        waves = expression.has(sp.sin, sp.cos) and _length(forms[1]) <= _TO_TRIGSIMP
+        if waves and _length(min(forms, key=_length)) > 3:
             # tan would hide which factor vanishes, and is infinite where its inverse is harmless
             short = sp.trigsimp(forms[1])
             forms.append(short.replace(sp.tan, _RATIOS[sp.tan]))
-
-    attempt(search, seconds)
     return min(forms, key=_length)
 
 

@@ -1,5 +1,6 @@
 """From target functions to the monic operator whose null space is their span."""
 
+import contextlib
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -20,6 +21,10 @@ from lfda.operators.singularities import function_troubles, operator_troubles
 _MOST_ADDITIONS = 6
 
 
+_MOST_TO_CANCEL = 48
+"""Targets times the special functions and parameters in them."""
+
+
 def derive(targets: Sequence[sp.Expr], domain: Domain | None) -> Coefficients:
     if domain:
         check_smooth(targets, domain)
@@ -29,7 +34,7 @@ def derive(targets: Sequence[sp.Expr], domain: Domain | None) -> Coefficients:
     if not others:
         return inner
     images = [tidy(algebra.apply(inner, target)) for target in others]
-    outer = attempt(lambda: _by_cancellation(images), 4) or by_cramer(images)
+    outer = _by_cancellation(images) or by_cramer(images)
     if sp.Tuple(*outer).has(sp.nan, sp.zoo):
         raise DependentTargetsError(
             "the targets are linearly dependent between their steps; give a domain to see how"
@@ -106,8 +111,18 @@ def _constant_part(targets: Sequence[sp.Expr]) -> tuple[Coefficients, list[sp.Ex
     return exponentials.operator_with(closed), [f for f in targets if f not in covered]
 
 
-def _by_cancellation(functions: Sequence[sp.Expr]) -> Coefficients:
-    tower, m = Tower(functions), len(functions)
+def _by_cancellation(functions: Sequence[sp.Expr]) -> Coefficients | None:
+    """None if there are too many special functions for that, or ones that it cannot handle."""
+    with contextlib.suppress(Exception):  # sympy gives up with errors of every kind
+        tower = Tower(functions)
+        symbols = sp.Tuple(*map(tower.flatten, functions)).free_symbols
+        if len(functions) * len(symbols) <= _MOST_TO_CANCEL:
+            return _cancelled(tower, functions)
+    return None
+
+
+def _cancelled(tower: Tower, functions: Sequence[sp.Expr]) -> Coefficients:
+    m = len(functions)
     columns = [[tower.flatten(function) for function in functions]]
     for _ in range(m):
         columns.append([sfield(tower.derivative(f))[1].as_expr() for f in columns[-1]])

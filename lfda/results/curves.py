@@ -54,9 +54,10 @@ class Curve:
         return np.asarray(self(self._labels.samples.t), dtype)
 
     def _along(self, t: Any, read: Callable[[Part, Array], Any], alike: bool = False) -> Any:
-        flat = as_times(t).ravel()
+        times = as_times(t)
+        flat = times.ravel()
         table = self._gatherer.by_curve(lambda part: read(part, flat), len(flat), alike=alike)
-        return self._labels.along(table, np.shape(t), t)
+        return self._labels.along(table, times.shape, t)
 
     def _apply(self, functional: Functional) -> Array:
         read = partial(_read, self._term)

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from lfda.errors import DataError, Option
 from lfda.estimation.estimates import Estimate, Limits
 from lfda.estimation.parts import Part
 from lfda.estimation.run import solve
+from lfda.lazy import cached_property
 from lfda.model.assembly import Model
 from lfda.model.cases import predicted
 from lfda.model.request import Request
@@ -41,8 +42,7 @@ class Fit(Curve):
 
     @classmethod
     def of(cls, request: Request, estimate: Estimate | Limits | None = None) -> "Fit":
-        with request.labels.naming_curves():
-            gatherer = Gatherer(solve(request, estimate), request.labels.samples)
+        gatherer = Gatherer(solve(request, estimate), request.labels.samples)
         return cls(gatherer, request.labels, request.model, request.settings)
 
     def completed(self) -> "Fit":

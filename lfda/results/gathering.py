@@ -29,7 +29,7 @@ class Gatherer:
     def by_row(self, fill: Filler, elsewhere: float) -> Array:
         """Laid out as the samples are."""
         filled = self.parts.map(lambda part: fill(self.samples, part))
-        return self.samples.table((one for several in filled for one in several), elsewhere)
+        return self.samples.table([one for several in filled for one in several], elsewhere)
 
 
 def in_order(found: Sequence[tuple[Any, Any]], shape: tuple[int, ...]) -> Array:

@@ -1,7 +1,6 @@
 """The criteria along λ."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from lfda.errors import DataError, Option
 from lfda.estimation.across_curves import settled
 from lfda.estimation.criteria import exact_terms
 from lfda.estimation.settings_search import search
+from lfda.lazy import cached_property
 from lfda.model.cases import Case, cases
 from lfda.model.request import prepare
 

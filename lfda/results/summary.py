@@ -57,7 +57,7 @@ def summarize(parts: Batches[Part], model: Model, asked: Settings, shared: bool)
 
 def _facts(part: Part) -> tuple[Facts, Estimate | Limits | None]:
     observed, weights = part.observed, part.model.penalty_weights(part.settings)
-    of_each = {
+    of_each: dict[Any, Any] = {
         "n": observed.n,
         "nullity": part.nullity,
         "df": part.df,
@@ -94,7 +94,10 @@ def _model(model: Model, facts: Facts) -> Iterator[Words]:
             _shortened(f"{term.operator:.8}") + own,
         )
         fewer = single and term.period and held < term.operator.order
-        yield "Null space", *_null_space(term.operator), f" ({held} with this period)" * bool(fewer)
+        periodic = (
+            f" ({held} with this period)" if fewer else " (if periodic)" * bool(own and term.period)
+        )
+        yield "Null space", *_null_space(term.operator), periodic
         if isinstance(term.forcing, sp.Expr):
             yield "Forcing", _shortened(function_text(term.forcing))
         elif term.forcing is not None:
@@ -122,8 +125,8 @@ def _null_space(operator: Operator) -> Words:
             return (
                 _shortened(", ".join(function_text(rounded(f, 8)) for f in operator.null_space())),
             )
-    except OperatorError:
-        pass
+    except OperatorError as error:
+        return f"{operator.order} functions (", error.prefix, *error.parts, ")"
     return f"{operator.order} functions", InPython(" (see L.null_space() or L.fundamental(domain))")
 
 
@@ -157,7 +160,7 @@ def _diagnoses(
 ) -> Iterator[Words]:
     first, count, share = model.terms[0], len(facts["n"]), facts["df"] / facts["n"]
 
-    def some(which: Array) -> str:
+    def some(which: Any) -> str:
         return f" for {np.count_nonzero(which)} of {count} curves" if count > 1 else ""
 
     for name in estimate.undetermined if estimate else ():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from statistics import NormalDist
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 
 from lfda.data.values import Array, Indices, as_numbers, checked_matrix
 from lfda.errors import DataError, Option
+from lfda.lazy import cached_property
 from lfda.solvers.contract import Probe, Problem, Smoother
 
 _DRAWS = 12_000

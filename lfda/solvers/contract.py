@@ -86,7 +86,7 @@ class Residuals(NamedTuple):
     @classmethod
     def of_independent(cls, values: Array, slack: Array) -> "Residuals":
         with np.errstate(divide="ignore", invalid="ignore"):
-            return cls(values, slack, np.where(values == 0, 0, values / slack))
+            return cls(values, slack, values / slack)
 
 
 class Evidence(Protocol):

@@ -7,12 +7,12 @@ carries over, at O(n³) for each λ.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy
 
 from lfda.data.values import Array, Indices
+from lfda.lazy import cached_property
 from lfda.solvers.contract import (
     PenaltyWeights,
     Probe,

@@ -4,13 +4,13 @@
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy
 
 from lfda.data.values import Array
+from lfda.lazy import cached_property
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,22 @@
 """What both solvers need to know of an operator before they start."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from lfda.data.observations import Observations
-from lfda.data.values import Array
+from lfda.data.values import Array, Indices
 from lfda.errors import DataError, OperatorError, Option
+from lfda.jit.caching import jit_in_place
 from lfda.operators.numeric import NumericOperator
 
 _MAX_LOG_LAM = 600
 
 
 def check_enough(observed: Observations, nullity: int) -> None:
-    least, needed = int(observed.distinct.min()), max(nullity, 1)
+    least, needed = observed.spacing.fewest_distinct, max(nullity, 1)
     if least < needed:
         raise DataError(
             f"this operator needs at least {needed} distinct times with data, "
@@ -27,43 +29,65 @@ def log_lam_range(operator: NumericOperator, observed: Observations, period: flo
 
     A wave of frequency ω is halved where λ|L(iω)|² equals the weight per unit of time.
     """
-    t = observed.phases
-    widths = np.empty((2, len(observed.n)))
-    widths[0], widths[1] = observed.gap, period or t[-1] - t[0]
-    if not widths.all():
-        widths = np.where(widths, widths, period or 1.0)
-    frequencies = math.pi / widths
-    if operator.is_power:
-        leading = math.log(abs(operator.coefficients[-1]))  # type: ignore[index]
-        sizes = leading + operator.order * np.log(frequencies)
+    spacing, ends, least = observed.spacing, np.empty((2, len(observed.n))), math.nan
+    if operator.constant is not None:
+        roots, leadings = operator.roots[None, None], operator.constant[None, -1:]
+        if period:
+            sizes, null = _harmonic_sizes(operator, period)
+            least = math.log(sizes[~null].min())
     else:
-        sizes = _log_sizes(operator, observed, frequencies[..., None])
-        if period and operator.constant is not None:
-            harmonics, null = _harmonic_sizes(operator, period)
-            sizes[1] = math.log(harmonics[~null].min())
-    widths[0] *= observed.distinct
-    ends = np.log(observed.total_weight / widths) - 2 * sizes
-    ends.sort(axis=0)
-    if not np.abs(ends).max() < _MAX_LOG_LAM:
+        rows = np.minimum(np.arange(8)[:, None] * (observed.n // 8 + 1), observed.n - 1)
+        places = np.take_along_axis(observed.phases, rows, 0)
+        roots = np.linalg.eigvals(operator.companion(places)).astype(complex)
+        leadings = operator(places)[..., -1].copy()
+    if not _halving(roots, leadings, least, period or 0.0, *spacing[:5], ends) < _MAX_LOG_LAM:
         raise DataError("λ would be beyond floating point in these units: rescale t or the weights")
     return ends
 
 
-def _log_sizes(operator: NumericOperator, observed: Observations, frequencies: Array) -> Array:
-    """ln |L| at its largest for the rough frequency, and at its least for the gentle one."""
-    if operator.constant is not None:
-        roots, leadings = operator.roots[None, None], math.log(abs(operator.constant[-1]))
-    else:
-        rows = np.minimum(np.arange(8)[:, None] * (observed.n // 8 + 1), observed.n - 1)
-        places = np.take_along_axis(observed.phases, rows, 0)
-        roots = np.linalg.eigvals(operator.companion(places))
-        leadings = np.log(np.abs(operator(places)[..., -1]))
-    rough = leadings + np.log(np.hypot(np.abs(roots), frequencies[0])).sum(axis=-1)
-    distances = np.abs(1j * roots.imag[..., None] - roots[..., None, :])
-    gentle = np.log(np.hypot(distances, frequencies[1, ..., None])).sum(axis=-1).min(axis=-1)
-    return np.array([rough.max(axis=0), (leadings + gentle).min(axis=0)])
+@jit_in_place
+def _halving(
+    roots: Any,
+    leadings: Array,
+    least: float,
+    period: float,
+    n: Indices,
+    distinct: Indices,
+    mean_weight: Array,
+    spans: Array,
+    gaps: Array,
+    ends: Array,
+) -> float:
+    """Fills `ends` from the roots at some places (first axis), and gives the largest in size.
+
+    ln |L| is taken at its most for the roughest wave and, unless it is given, at its `least` for
+    the smoothest.
+    """
+    largest = 0.0
+    for design in range(len(n)):
+        span = period if period else spans[design] if spans[design] else 1.0
+        gap, own = gaps[design] if gaps[design] else span, design % roots.shape[1]
+        rough, gentle = -np.inf, np.inf
+        for place in range(len(roots)):
+            leading = high = math.log(abs(leadings[place, own]))
+            for j in range(roots.shape[2]):
+                root, low = roots[place, own, j], leading
+                high += math.log(math.hypot(abs(root), math.pi / gap))
+                for k in range(roots.shape[2]):
+                    distance = abs(1j * root.imag - roots[place, own, k])
+                    low += math.log(math.hypot(distance, math.pi / span))
+                gentle = min(gentle, low)
+            rough = max(rough, high)
+        total = mean_weight[design] * n[design]
+        low = math.log(total / distinct[design] / gap) - 2 * rough
+        high = math.log(total / span) - 2 * (gentle if math.isnan(least) else least)
+        ends[0, design], ends[1, design] = min(low, high), max(low, high)
+        size = max(abs(low), abs(high))
+        largest = max(largest, size) if size == size else np.inf
+    return largest
 
 
+@lru_cache(maxsize=4)
 def _harmonics(operator: NumericOperator, period: float) -> Any:
     """The powers of iω, at the harmonics of the period that lie near a root."""
     nearest = np.round(operator.roots.imag * period / (2 * math.pi))

@@ -1,13 +1,13 @@
 """What a model's equations say of their parameters, before any data do."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import sympy as sp
 
 from lfda.data.observations import Observations
 from lfda.data.values import Array
+from lfda.lazy import cached_property
 from lfda.model.assembly import Model
 from lfda.model.family import SymbolicFamily
 from lfda.model.settings import Settings

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from lfda.data.values import Array, Indices
-from lfda.solvers.jit.caching import jit
+from lfda.jit.caching import jit
 
 
 @dataclass(frozen=True)

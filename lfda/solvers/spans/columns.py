@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +10,7 @@ import scipy
 
 from lfda.data.observations import Observations
 from lfda.data.values import Array, Indices
+from lfda.lazy import cached_property
 from lfda.solvers.contract import UNPENALIZED, PenaltyWeights
 from lfda.solvers.scales import log_lam_range
 from lfda.solvers.spans.span import BasisSpan, beside

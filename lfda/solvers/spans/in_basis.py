@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import scipy
 from lfda.data.observations import Observations
 from lfda.data.values import MAX_DENSE_POINTS, Array, Indices
 from lfda.errors import DataError, Option
+from lfda.lazy import cached_property
 from lfda.quadrature import within
 from lfda.solvers.contract import (
     UNIDENTIFIED,
@@ -104,7 +104,7 @@ class BasisProblem:
         if self.nullity:
             null = (self.U @ self.Phi[:, -self.nullity :]).toarray()
             anywhere = self.columns.dense(np.linspace(*basis.domain, 37), 0)[:, -self.nullity :]
-            sizes = np.sqrt(self.observed.total_weight) * np.abs(anywhere).max(axis=0)
+            sizes = np.sqrt(self.observed.w.sum()) * np.abs(anywhere).max(axis=0)
             scaled = null / np.maximum(sizes, self._seen[-self.nullity :])
             if len(t) < self.nullity or not np.linalg.svdvals(scaled).min() > _UNDETERMINED:
                 raise DataError(UNIDENTIFIED)

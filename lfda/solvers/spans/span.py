@@ -5,7 +5,6 @@ at zero in exchange. Rounding in R then cannot leak into the null space at any Î
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import scipy
 from lfda.bases.basis import Basis
 from lfda.data.observations import Observations
 from lfda.data.values import Array, Indices, fold
+from lfda.lazy import cached_property
 from lfda.operators.fundamental import free_rows
 from lfda.operators.numeric import NumericOperator
 from lfda.penalties.assembler import gauss_rule, null_coefficients, penalty_rows

@@ -40,14 +40,12 @@ class Chain:
         extra: Array | None = None,
     ) -> None:
         self.observed, self.noise, self.terms, self.period = observed, noise, terms, period
-        t, self.linked = observed.phases, noise.links is not None
-        first, last = extent(t, period)
-        start, end = float(first.min()), float(last.max())
-        if extra is not None:
-            start, end = extra.min(initial=start), extra.max(initial=end)
-        self.span = float((last - first).max()) or 1.0
-        widest = (t[1:] - t[:-1]).max(initial=0)
+        t, spacing, self.linked = observed.phases, observed.spacing, noise.links is not None
+        start, end, widest = spacing.start, spacing.end, spacing.widest_gap
+        self.span = period or spacing.longest_span or 1.0
         if period or extra is not None:
+            edges = np.concatenate([extent(t, period), t[:1] if extra is None else extra])
+            start, end = float(edges.min()), float(edges.max())
             widest = max(widest, t[0].max() - start, end - t[-1].min())
         unit = self.span / math.sqrt(len(t))
         self.dynamics = [
@@ -57,20 +55,22 @@ class Chain:
         ends = zip(self.orders, accumulate(self.orders), strict=True)
         self.blocks, self.m = [slice(end - m, end) for m, end in ends], sum(self.orders)
         self.longest = min(dynamics.longest for dynamics in self.dynamics)
-        self.typical_weight = observed.total_weight / observed.n
+        self.typical_weight = spacing.mean_weight
         self.log_price = self.log_term_price(0) - np.log(self.typical_weight)
         """Add this to ln λ for the λ that the kernels take."""
 
         self._pins, self._anchors = self._opening_entries()
         self.ties = len(self._anchors)
         closing = (self.ties if period else 0) + self.linked
-        self.mesh = Mesh(t, period, extra, self.dynamics, len(self._pins) + self.ties, closing)
+        self.mesh = Mesh(
+            observed, period, extra, self.dynamics, len(self._pins) + self.ties, closing
+        )
         self.log_stiffness = self._log_stiffness(len(t)) if self.ties else 0
         self.has_long_gaps = widest > self.longest and bool(self.is_long.any())
 
     @property
     def is_long(self) -> Any:
-        return self.mesh.nodes - self.mesh.starts > self.longest
+        return self.mesh.gaps > self.longest
 
     def log_term_price(self, term: int) -> float:
         return self.dynamics[term].log_price + self.terms[term].log_ratio
@@ -130,17 +130,16 @@ class Chain:
         return np.pad(prior * math.exp(-self.log_term_price(0) / 2), (self.ties, 0))
 
     def _moves(self) -> tuple[Array, Array, Array | None, Array | None]:
-        starts, m = self.mesh.starts, self.m
-        gaps = self.mesh.nodes - starts
+        ends, gaps, m = self.mesh.nodes, self.mesh.gaps, self.m
         if len(self.blocks) == 1 and not self.has_long_gaps:
-            return *self.dynamics[0].across(starts, gaps), None, None
+            return *self.dynamics[0].across(ends, gaps), None, None
         count, designs = gaps.shape
         P, C = np.zeros((2, count, m, m, len(self.typical_weight) if self.linked else designs))
         price = np.ones((count, m, designs if self.has_long_gaps else 1))
         coupling = np.zeros((count, m, 2 * m, designs)) if self.has_long_gaps else None
         for term, (dynamics, block) in enumerate(zip(self.dynamics, self.blocks, strict=False)):
             long = gaps > dynamics.longest
-            own_P, own_C = dynamics.across(starts, np.where(long, 0, gaps))
+            own_P, own_C = dynamics.across(ends, np.where(long, 0, gaps))
             if coupling is not None and long.any():  # u is then the earlier state itself
                 i, design = np.nonzero(long)
                 own_P[i, ..., design], own_C[i, ..., design] = 0, -np.eye(dynamics.m)
@@ -187,7 +186,7 @@ class Chain:
 
     def reweighted(self, space: StateSpace, weights: PenaltyWeights) -> StateSpace:
         """With the penalty on each gap weighted as at its middle."""
-        middles = (self.mesh.starts + self.mesh.nodes) / 2
+        middles = self.mesh.nodes - self.mesh.gaps / 2
         price = np.ones((len(middles), self.m, middles.shape[1]))
         for term, block in zip(self.terms, self.blocks, strict=False):
             if term.index in weights:

@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from lfda.data.values import Array
+from lfda.jit.caching import jit
 from lfda.quadrature import gauss
-from lfda.solvers.jit.caching import jit
 
 
 @lru_cache(maxsize=128)

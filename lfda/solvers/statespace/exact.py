@@ -1,10 +1,8 @@
 """The exact minimiser over all functions, in O(n) time and memory."""
 
-import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,7 @@ import numpy as np
 from lfda.data.observations import Observations, of_curves
 from lfda.data.values import Array, Indices, fold
 from lfda.errors import DataError
+from lfda.lazy import cached_property
 from lfda.quadrature import repeated, subdivide, within
 from lfda.solvers.contract import (
     UNIDENTIFIED,
@@ -34,7 +33,8 @@ MAX_TERM_ORDER = 16
 MAX_STATE = 20
 
 _BLOCK = 4_000_000
-"""Numbers in a scratch array."""
+_CACHED = 500_000
+"""Numbers in a scratch array: at most, and where it should stay in the cache."""
 
 # The ln λ that stand for 0 and ∞ lie this far beyond the reach. Rounding in border columns, or in
 # the rows that tie the state to them, would swamp the wider margins.
@@ -78,12 +78,13 @@ class ExactProblem:
         ranges = [log_lam_range(one.operator, observed, period) - one.log_ratio for one in terms]
         ranges += columns.ranges(observed) if columns else []
         self.reach = ranges[0]
-        for low, high in ranges[1:]:
-            self.reach = np.array([np.minimum(self.reach[0], low), np.maximum(self.reach[1], high)])
+        if ranges[1:]:
+            self.reach = np.array([np.min(ranges, axis=0)[0], np.max(ranges, axis=0)[1]])
         above = _ABOVE_WITH_PERIOD if period else _ABOVE_WITH_TIES if self.chain.ties else _ABOVE
-        self.limits = self.reach + [[-_BELOW_WITH_COLUMNS if columns else -_BELOW], [above]]  # noqa: RUF005
+        below = _BELOW_WITH_COLUMNS if columns else _BELOW
         least = max(self.chain.log_stiffness - _WIDEST_LOG_RANGE, _LEAST_LOG_PRICE)
-        np.maximum(self.limits[0], least - self.chain.log_price, out=self.limits[0])
+        lowest = np.maximum(self.reach[0] - below, least - self.chain.log_price)
+        self.limits = np.array([lowest, self.reach[1] + above])
 
     @cached_property
     def space(self) -> StateSpace:
@@ -93,7 +94,8 @@ class ExactProblem:
 
     def unloaded(self) -> "ExactProblem":
         """A copy that has yet to build its large arrays."""
-        problem = copy.copy(self)
+        problem = object.__new__(ExactProblem)
+        vars(problem).update(vars(self))
         vars(problem).pop("space", None)
         return problem
 
@@ -125,7 +127,7 @@ class ExactProblem:
         return ExactSmoother(self, lam)
 
     def reweighted(self, weights: PenaltyWeights) -> "ExactProblem":
-        problem = copy.copy(self)
+        problem = self.unloaded()
         problem.space = self.chain.reweighted(self.space, weights)
         if self.columns and self.columns.rank:
             problem.columns = replace(self.columns, weights=weights)
@@ -149,11 +151,15 @@ class ExactProblem:
         m, simple = operator.order, len(self.terms) == 1 and self.observed.nu is None
         if self.columns or not simple or operator.constant is None:
             return False
-        if operator.is_power or m == 1:
-            return bool(self.observed.distinct.min() >= m)
+        spacing, rate = (
+            self.observed.spacing,
+            0 if operator.is_power else np.abs(operator.roots).max(),
+        )
+        if (m - 1) * spacing.widest_gap * rate < 1:
+            return spacing.fewest_distinct >= m
         rises = np.cumsum(np.diff(t, axis=0, prepend=t[:1]) > 0, axis=0)
-        distinct = rises[m - 1 :] - rises[: 1 - m] == m - 1
-        short = (t[m - 1 :] - t[: 1 - m]) * np.abs(operator.roots).max() < 1
+        distinct: Any = rises[m - 1 :] - rises[: 1 - m] == m - 1
+        short = (t[m - 1 :] - t[: 1 - m]) * rate < 1
         return bool((distinct & short).any(axis=0).all())
 
     @cached_property
@@ -191,21 +197,14 @@ class ExactEvidence:
     def solve(self, lams: Array) -> "ExactSolution":
         problem, chain, columns = self.problem, self.problem.chain, self.problem.columns
         z, u, beta = problem.space.solve(problem.kernel_lams(lams[:, None])[:, 0], self.y)
-        if not chain.has_long_gaps and lams.max() == np.inf:
+        if not chain.has_long_gaps and np.inf in lams.tolist():
             u[:, : chain.m - chain.linked, lams == np.inf] = 0
-        own, fitted = beta[chain.ties :], self.level
+        beside, own = None, beta[chain.ties :]
+        at_data = self.level
         if columns:
-            fitted = fitted + chain.mesh.at_data(
-                combined(problem.space.border[:, chain.ties :], own)
-            )
-        if problem.observed.nu is None:
-            for block in chain.blocks[: len(chain.dynamics)]:
-                fitted = fitted + chain.mesh.at_data(z[:, block.start])
-        else:
-            states = chain.mesh.at_data(z)[:, : chain.m - chain.linked]
-            fitted = fitted + np.einsum("ij,ijk->ik", chain.data_rows, states)
-        beside = columns.combination(own, lams) if columns else None
-        return ExactSolution(problem.unloaded(), self.data, self.level, lams, z, u, fitted, beside)
+            beside, border = columns.combination(own, lams), problem.space.border[:, chain.ties :]
+            at_data = at_data + chain.mesh.at_data(combined(border, own))
+        return ExactSolution(problem.unloaded(), self.data, self.level, lams, z, u, beside, at_data)
 
     def residuals(self, lams: Array, curves: Indices) -> Iterator[Residuals]:
         problem, mesh = self.problem, self.problem.chain.mesh
@@ -213,18 +212,17 @@ class ExactEvidence:
             yield from residuals_of(problem, lams, self.data[:, curves])
             return
         shared, scaled = problem.observed.shared, problem.kernel_lams(lams, curves)
-        weight = problem.space.weight[:, 0]
+        weight = of_curves(problem.space.weight, curves)
         size = (problem.chain.m + 1) ** 2 + (2 if shared else 4) * len(curves)
         width = LANES if len(weight) * size < _BLOCK else 1
         for start in range(0, lams.shape[1], width):
             jobs = curves[None] if shared else curves[:, None]
             found = problem.space.precision(scaled[:, start : start + width], self.y, jobs)
-            for lane in range(found.diagonal.shape[1]):
-                values = found.weights[0, lane] if shared else found.weights[:, lane, :, 0].T
-                tables = values, found.diagonal[:, lane].T
-                yield Residuals.of_independent(
-                    *(mesh.at_data(table / of_curves(weight, curves), curves) for table in tables)
-                )
+            values = found.weights[0].swapaxes(0, 1) if shared else found.weights[..., 0].T
+            values, slack = (
+                mesh.at_data(one / weight, curves) for one in (values, found.diagonal.T)
+            )
+            yield from map(Residuals.of_independent, values.swapaxes(0, 1), slack.swapaxes(0, 1))
 
 
 @dataclass(frozen=True)
@@ -237,8 +235,19 @@ class ExactSolution:
     lams: Array
     z: Array
     u: Array
-    fitted: Array
     beside: Combination | None
+    outside_states: Array
+    """The level and the columns, at the data."""
+
+    @property
+    def fitted(self) -> Array:
+        chain, fitted = self.problem.chain, self.outside_states
+        if chain.observed.nu is not None:
+            states = chain.mesh.at_data(self.z)[:, : chain.m - chain.linked]
+            return np.asarray(fitted + np.einsum("ij,ijk->ik", chain.data_rows, states))
+        for block in chain.blocks[: len(chain.dynamics)]:
+            fitted = fitted + chain.mesh.at_data(self.z[:, block.start])
+        return fitted
 
     @property
     def coefficients(self) -> dict[int, Array]:
@@ -251,10 +260,14 @@ class ExactSolution:
             solution = problem.given(self.y - null_fit(problem, self.y).fitted).solve(self.lams)
         chain, u = problem.chain, solution.u
         if chain.has_long_gaps:
-            coupling = np.reshape(problem.space.coupling, (len(u), chain.m, 2 * chain.m, -1))
+            coupling = np.asarray(problem.space.coupling).reshape(len(u), chain.m, 2 * chain.m, -1)
             above = np.triu(np.ones(coupling.shape[1:3]), 1)
             u = u + np.einsum("ij,sijk,sjk->sik", above, coupling, np.append(u, solution.z, axis=1))
-        squares = u * u * (problem.space.price if chain.has_long_gaps or chain.orders[1:] else 1)
+        squares = (
+            u
+            * u
+            * (np.asarray(problem.space.price) if chain.has_long_gaps or chain.orders[1:] else 1)
+        )
         finite, base = self.lams < np.inf, chain.log_term_price(0)
         totals = {
             term.index: finite
@@ -279,7 +292,7 @@ class ExactSolution:
     def read(self, t: Array, nu: int, term: int | None) -> Array:
         m, k = self.z.shape[1:]
         values = np.empty((len(t), k))
-        size = max(1, _BLOCK // (m * max(k, 16 * m * t.shape[1])))
+        size = max(1, _CACHED // (m * max(k, 16 * m * t.shape[1])))
         for part in (slice(start, start + size) for start in range(0, len(t), size)):
             steps, rows = self.problem.chain.design(t[part], nu, term)
             if t.shape[1] == 1:

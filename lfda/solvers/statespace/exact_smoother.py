@@ -5,12 +5,12 @@ z_(i−1) = G_i z_i − C_i g_i, where g_i is linear in (r_(i−1), y_i) too. Ti
 to the chain as nodes, so the uncertainty between data points needs no formula of its own.
 """
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lfda.data.values import Array, Indices
+from lfda.lazy import cached_property
 from lfda.solvers.contract import Probe
 from lfda.solvers.statespace import kernels
 from lfda.solvers.statespace.chain import FAINT

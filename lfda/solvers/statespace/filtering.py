@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lfda.solvers.jit.tracer import Code, Index, Lanes, Memory, is_known, is_literal
+from lfda.jit.tracer import Code, Index, Lanes, Memory, is_known, is_literal
 
 _LEAST_PIVOT = 1e-30
 _SEED = 1e-270

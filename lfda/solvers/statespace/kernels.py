@@ -6,7 +6,7 @@ The first arrays of each are the `STEPS` of a state space.
 import math
 from typing import Any
 
-from lfda.solvers.jit.tracer import Code, Index, Lanes, Memory, is_known, is_literal
+from lfda.jit.tracer import Code, Index, Lanes, Memory, is_known, is_literal
 from lfda.solvers.statespace.filtering import (
     STEPS,
     Filter,

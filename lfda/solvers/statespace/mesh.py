@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from lfda.data.observations import padded
+from lfda.data.observations import Observations, padded
+from lfda.data.spacing import Spacing
 from lfda.data.values import Array, Indices
 from lfda.quadrature import subdivide
 from lfda.solvers.statespace.transitions import Dynamics
@@ -32,16 +33,19 @@ class Mesh:
 
     def __init__(
         self,
-        t: Array,
+        observed: Observations,
         period: float | None,
         extra: Array | None,
         dynamics: Sequence[Dynamics],
         opening: int,
         closing: int,
     ) -> None:
+        t = observed.phases
         ends = extent(t, period)
-        added = [np.array(ends)] * bool(period) + ([] if extra is None else [extra])
-        added += _graded(t, max(one.m for one in dynamics))
+        added = ([np.array(ends)] if period else []) + ([] if extra is None else [extra])
+        if (key := ("graded", max(one.m for one in dynamics))) not in observed.notes:
+            observed.notes[key] = _graded(t, observed.spacing, key[1])
+        added += observed.notes[key]
         if cells := [one.cells[:, None] for one in dynamics if len(one.cells)]:
             known = np.concatenate([ends, *added])
             added += [np.clip(own, known.min(axis=0), known.max(axis=0)) for own in cells]
@@ -65,8 +69,11 @@ class Mesh:
         self.nodes = np.concatenate([nodes, nodes[-1:].repeat(closing, axis=0)])
 
     @property
-    def starts(self) -> Array:
-        return np.concatenate([self.nodes[:1], self.nodes[:-1]])
+    def gaps(self) -> Array:
+        gaps = np.empty_like(self.nodes)
+        gaps[0] = 0
+        np.subtract(self.nodes[1:], self.nodes[:-1], out=gaps[1:])
+        return gaps
 
     def spread_out(self, values: Array, elsewhere: float = 0.0) -> Array:
         """Values at the data, laid out over all steps. Curves lie along the last axis."""
@@ -77,15 +84,15 @@ class Mesh:
         return everywhere
 
     def at_data(self, values: Any, curves: Any = slice(None)) -> Any:
-        """The reverse of `spread_out`, for a table of all the curves or of some."""
+        """The reverse of `spread_out`, for all the curves or for some."""
         if isinstance(self._observed, tuple):
-            return np.take_along_axis(values, self._observed[0][:, curves], 0)
+            rows = self._observed[0][:, curves]
+            return np.take_along_axis(values, rows[:, None] if values.ndim > 2 else rows, 0)
         return values if self._observed is None else values[self._observed]
 
     def locate(self, t: Array) -> Indices:
         """The step whose gap holds each time; at a node, the gap to its right if there is one."""
-        last = _rank(self.nodes, np.nextafter(self.nodes[-1:], -np.inf))
-        return np.minimum(_rank(self.nodes, t), last)
+        return _rank(self.nodes, np.minimum(t, np.nextafter(self.nodes[-1], -np.inf)))
 
 
 def _rank(ascending: Array, values: Array) -> Indices:
@@ -116,19 +123,20 @@ def _splits(known: Array, longest: float) -> list[Array]:
     return _by_design(subdivide(known.T.ravel(), counts.T.ravel()[:-1]), designs, known)
 
 
-def _graded(t: Array, m: int) -> list[Array]:
+def _graded(t: Array, known: Spacing, m: int) -> list[Array]:
     """Nodes at growing distances into each gap that dwarfs the spacing beside it.
 
     In such a gap the curve swings by (gap/spacing)^(m−1), and one step back across it would
     bring the rounding of that swing to the data.
     """
     reach = min(m + 1, len(t) // 2 - 1)
-    if m == 1 or reach < 1:
+    ratio = max(1e4 ** (1 / (m - 1)), 30) if m > 1 else 0
+    if m == 1 or reach < 1 or known.widest_gap < ratio * known.narrowest_gap:
         return []
-    spacing, gaps = (t[reach:] - t[:-reach]) / reach, t[1:] - t[:-1]
-    ratio = max(1e4 ** (1 / (m - 1)), 30)
-    if gaps.flat[gaps.argmax()] < ratio * spacing.flat[spacing.argmin()]:
+    spacing = (t[reach:] - t[:-reach]) / reach
+    if known.widest_gap < ratio * spacing.flat[spacing.argmin()]:
         return []
+    gaps = t[1:] - t[:-1]
     spacing[spacing == 0] = np.inf
     beside = np.full(gaps.shape, np.inf)
     beside[reach:] = spacing[:-1]

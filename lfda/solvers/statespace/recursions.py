@@ -3,7 +3,7 @@
 import numpy as np
 
 from lfda.data.values import Array
-from lfda.solvers.jit.caching import jit
+from lfda.jit.caching import jit
 
 
 def accumulate(factors: Array, terms: Array, backwards: bool = False) -> Array:

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lfda.batches import spread
 from lfda.data.values import Array, Indices
-from lfda.solvers.jit.tracer import run
+from lfda.jit.tracer import run
+from lfda.lazy import cached_property
 from lfda.solvers.statespace import kernels
 from lfda.solvers.statespace.filtering import STEPS, Structure
 
@@ -69,12 +69,14 @@ class StateSpace:
 
     @cached_property
     def _steps(self) -> tuple[Structure, list[Array]]:
-        arrays = [getattr(self, name) for name in STEPS]
-        named = [pair for pair in zip(STEPS, arrays, strict=True) if pair[1] is not None]
-        given = tuple(name for name, _ in named)
-        own = tuple(name for name, array in named if array.shape[2] > 1 and array.size)
-        arrays = [_ABSENT if array is None else np.ascontiguousarray(array) for array in arrays]
-        return Structure(self.orders, self.powers, self.noise_state, given, own), arrays
+        given, own, arrays = [], [], []
+        for name in STEPS:
+            array = vars(self)[name]
+            arrays.append(_ABSENT if array is None else np.ascontiguousarray(array))
+            if array is not None:
+                given.append(name)
+                own += [name] * (array.shape[2] > 1 and array.size > 0)
+        return Structure(self.orders, self.powers, self.noise_state, (*given,), (*own,)), arrays
 
     def sweep(self, kernel: Callable[..., None], width: int, *arrays: Array | Indices) -> None:
         structure, steps = self._steps
@@ -95,10 +97,12 @@ class StateSpace:
             border = self._start_of_border(lanes[part], size)
             outputs = determinant[part], squares[part], border
             self.sweep(kernels.score, LANES, lanes[part], columns[part], y, *scratch, *outputs)
-            triangles[part] = border[..., 0]
+            if q:
+                triangles[part] = border[..., 0]
 
         _in_slices(work, count, len(y) * LANES * ((m + 1) ** 2 + q) * (m + q + size))
-        logdet = np.log(determinant[::groups, 0]) + math.log(2) * determinant[::groups, 1]
+        logdet = np.log(determinant[::groups, 0])
+        logdet += math.log(2) * determinant[::groups, 1]
         if self.prior is not None:
             pivots = np.diag(self.prior)[np.diag(self.prior) != 0]
             logdet -= len(pivots) * np.log(lanes[::groups]) + 2 * np.log(np.abs(pivots)).sum()

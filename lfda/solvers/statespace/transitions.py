@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from lfda.data.values import Array
+from lfda.jit.caching import jit
+from lfda.jit.tracer import Code, Memory, run
 from lfda.operators.fundamental import derivative_rows
 from lfda.operators.numeric import NumericOperator
 from lfda.quadrature import gauss, resolve, subdivide, within
-from lfda.solvers.jit.caching import jit
-from lfda.solvers.jit.tracer import Code, Memory, run
 from lfda.solvers.statespace.collocation import collocate, collocation_rule
 
 SHORT = 1.0
@@ -64,7 +64,7 @@ class Dynamics:
     def _fit_series(self, constant: Array, reach: float) -> Array:
         """With constant coefficients, drift and spread are smooth in the gap: fit them once."""
         if self.operator.is_power:
-            return _power_series(self.m, math.copysign(1, constant[-1]))
+            return _power_series(self.m)
         least = max(3, math.ceil(37 / math.log(7 / max(reach, 1e-30))))
         for count in (least, least + 6, least + 12):
             nodes, to_chebyshev, to_powers = _chebyshev(count)
@@ -80,23 +80,33 @@ class Dynamics:
         beta = beta * (self.unit ** np.arange(self.m, -1, -1) / self.leading)
         return np.asarray(collocate(beta, gaps, *rule))
 
-    def across(self, starts: Array, gaps: Array) -> tuple[Array, Array]:
+    def across(self, ends: Array, gaps: Array) -> tuple[Array, Array]:
         """P and C of short gaps. If those have a column for each design, so have P and C."""
         m, table = self.m, np.ascontiguousarray(gaps if gaps.ndim == 2 else gaps[:, None])
         P, C = np.empty((2, len(table), m * m, table.shape[1]))
         if self.operator.constant is not None:
             scales = np.array([[1 / self.unit, 2 / self._widest]])
-            run(_assemble, (m, 0), 1, table, scales, self._series, P, C)
+            run(_assemble, (m, False, table.shape[1] > 1), 1, table, scales, self._series, P, C)
         else:
             size, scales = _BLOCK // table.shape[1] + 1, np.array([[1 / self.unit, 0]])
             for part in (slice(begin, begin + size) for begin in range(0, len(table), size)):
-                series = self._each_gap(starts[part].ravel(), table[part].ravel())
-                run(_assemble, (m, 1), 1, table[part], scales, series, P[part], C[part])
+                series = self._each_gap(ends[part].ravel(), table[part].ravel())
+                run(
+                    _assemble,
+                    (m, True, table.shape[1] > 1),
+                    1,
+                    table[part],
+                    scales,
+                    series,
+                    P[part],
+                    C[part],
+                )
         shape = (len(table), m, m, *gaps.shape[1:])
         return P.reshape(shape), C.reshape(shape)
 
-    def _each_gap(self, starts: Array, gaps: Array) -> Array:
-        cell = np.clip(np.searchsorted(self.cells, starts, "right") - 1, 0, len(self.cells) - 2)
+    def _each_gap(self, ends: Array, gaps: Array) -> Array:
+        starts = ends - gaps
+        cell = np.clip(np.searchsorted(self.cells, ends) - 1, 0, len(self.cells) - 2)
         # A gap far shorter than its cell needs fewer nodes.
         tier = np.searchsorted([2e-4, 3e-3, 0.05], gaps / np.diff(self.cells)[cell])
         series = np.empty((len(gaps), 1, 2 * self.m**2))
@@ -138,8 +148,8 @@ class Dynamics:
         wanted = derivative_rows(self.operator, t if self.operator.constant is None else t[:1], nu)
         powers = self.unit ** np.arange(m)
         wanted = wanted * np.append(1 / powers, powers * math.exp(self.log_price))
-        origins, gaps = np.concatenate([start, t, start]), [t - start, end - t, end - start]
-        P, C = (part.reshape(3, -1, m, m) for part in self.across(origins, np.concatenate(gaps)))
+        ends, gaps = np.concatenate([t, end, end]), [t - start, end - t, end - start]
+        P, C = (part.reshape(3, -1, m, m) for part in self.across(ends, np.concatenate(gaps)))
         return np.asarray(_bridge(wanted, P[0], P[1], C[1], C[2]))
 
 
@@ -172,16 +182,21 @@ def _chebyshev(count: int) -> tuple[Array, Any, Array]:
 
 
 @lru_cache(maxsize=64)
-def _power_series(m: int, sign: float) -> Array:
-    rule = collocation_rule(m, m)
-    beta = np.zeros((1, m, m + 1))
-    beta[..., -1] = sign
-    return np.asarray(collocate(beta, np.ones(1), *rule)).reshape(1, 1, -1)
+def _power_series(m: int) -> Array:
+    """Under D^m there is no drift, and the spread is that of powers in Legendre's polynomials."""
+    series = np.zeros((2, m, m))
+    for k, j in zip(*np.triu_indices(m), strict=True):
+        power, degree = m - 1 - int(k), m - 1 - int(j)
+        overlap = math.factorial(power) / (
+            math.factorial(power - degree) * math.factorial(power + degree + 1)
+        )
+        series[1, k, j] = (-1) ** (power - degree) * math.sqrt(2 * degree + 1) * overlap
+    return series.reshape(1, 1, -1)
 
 
 def _assemble(
     code: Code,
-    structure: tuple[int, int],
+    structure: tuple[int, bool, bool],
     gaps: Memory,
     scales: Memory,
     series: Memory,
@@ -189,9 +204,10 @@ def _assemble(
     C: Memory,
 ) -> None:
     """P and C from polynomials for drift and spread, which the gaps share or have one each of."""
-    m, own = structure
-    with code.loop(0, gaps.shape[0]) as g, code.loop(0, gaps.shape[1]) as design:
-        h, mine = gaps[g, design] * scales[0, 0], (g * gaps.shape[1] + design) * own
+    m, own, several = structure
+    designs = gaps.shape[1] if several else 1
+    with code.loop(0, gaps.shape[0]) as g, code.loop(0, designs) as design:
+        h, mine = gaps[g, design] * scales[0, 0], (g * designs + design) * int(own)
         x = h * scales[0, 1] - 1
         sums = [code.carried(series[mine, 0, entry]) for entry in range(2 * m * m)]
         with code.loop(1, series.shape[1]) as power:
@@ -203,8 +219,8 @@ def _assemble(
         root = h.sqrt()
         for k, j in np.ndindex(m, m):
             taylor = powers[j - k] * ((-1) ** (j - k) / math.factorial(j - k)) if j >= k else 0
-            P[g, k * m + j, design] = taylor + powers[m - k] * sums[k * m + j].get()
-            C[g, k * m + j, design] = (
+            P[g, design + designs * (k * m + j)] = taylor + powers[m - k] * sums[k * m + j].get()
+            C[g, design + designs * (k * m + j)] = (
                 powers[m - k - 1] * root * sums[(m + k) * m + j].get() if j >= k else 0
             )
 

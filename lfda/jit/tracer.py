@@ -19,7 +19,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from lfda.solvers.jit.caching import jit
+from lfda.jit.caching import jit_in_place
 
 _DOUBLE, _INTEGER, _LANE = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _FUSED = ("contract",)
@@ -237,7 +237,7 @@ def _kernel(write: Callable[..., None], structure: Hashable, width: int) -> Any:
         _expand(name, arrays)  # type: ignore[call-arg]
 
     kernel.__qualname__ = name  # a cache file of its own, so that processes cannot mix them up
-    return jit(kernel)
+    return jit_in_place(kernel)
 
 
 def run(write: Callable[..., None], structure: Hashable, width: int, *arrays: Any) -> None:

@@ -42,9 +42,15 @@ class _ForgivingCache(caching.FunctionCache):
             super().save_overload(sig, data)
 
 
-def jit(function: Callable[..., Any]) -> Any:
+def jit(function: Callable[..., Any], **options: bool) -> Any:
     """numba's `njit`: free of the GIL, and cached wherever some cache folder is writable."""
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
+    settings: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, **options}
+    compiled: Any = numba.njit(nogil=True, **settings)(function)
     with contextlib.suppress(RuntimeError):  # no folder is
         compiled._cache = _ForgivingCache(function)
     return compiled
+
+
+def jit_in_place(function: Callable[..., Any]) -> Any:
+    """For a function that makes no arrays. Without reference counts it compiles far sooner."""
+    return jit(function, _nrt=False)
