@@ -131,10 +131,17 @@ def test_every_kernel_agrees_with_its_twin(monkeypatch):
     )
     for options in ({}, {"w": w}, {"L": "D^2 + t*D", "unpenalized": ["t^3"], "lam": 1e-2}):
         fit = lfda.smooth(t, y, **options)
-        fit.band([0.5]), fit.leverage
+        fit.band([0.5, 1.2]), fit.band([0.5], kind="sampling"), fit.leverage
     fit = lfda.smooth((t[:, None] * w[0]).ravel(), y.ravel(), group=list(range(11)) * 9, lam=1e-2)
     assert_close(fit.fitted[::11], KernelFit(t * w[0, 0], y[:, 0], Kernel([0, 0]), 1e-2).fitted)
-    assert {name for name, *_ in seen} == {"score", "solve", "precision", "record", "_assemble"}
+    assert {name for name, *_ in seen} == {
+        "score",
+        "solve",
+        "precision",
+        "record",
+        "posterior",
+        "_assemble",
+    }
 
 
 def _copy(code, _, source, target):

@@ -15,7 +15,7 @@ from lfda.quadrature import gauss_on, resolve, within
 Rule = tuple[Array, Array, Array]
 
 RESOLVED_DEGREE = 13
-_NULL = 2e-13
+_NULL, _CANCELLED = 2e-13, 2e-15
 
 
 def gauss_rule(operator: NumericOperator, basis: Basis, degree: int | None = None) -> Rule:
@@ -33,7 +33,13 @@ def gauss_rule(operator: NumericOperator, basis: Basis, degree: int | None = Non
 def penalty_rows(operator: NumericOperator, basis: Basis, rule: Rule) -> Any:
     """√weight·Lφ_j at each node, as a sparse matrix."""
     terms = _terms(operator, basis, rule)
-    return reduce(add, terms) if terms else scipy.sparse.csr_array((len(rule[0]), basis.size))
+    if not terms:
+        return scipy.sparse.csr_array((len(rule[0]), basis.size))
+    rows = reduce(add, terms)
+    if basis.degree is None and terms[1:]:  # all that is left of a null function is rounding
+        live = abs(rows).sum(axis=0) > _CANCELLED * abs(terms[0]).sum(axis=0)
+        rows.data *= live[rows.indices]
+    return rows
 
 
 def _terms(operator: NumericOperator, basis: Basis, rule: Rule) -> list[Any]:

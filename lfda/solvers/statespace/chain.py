@@ -18,11 +18,8 @@ from lfda.operators.fundamental import free_rows
 from lfda.solvers.contract import NumericTerm, PenaltyWeights
 from lfda.solvers.noise import Noise
 from lfda.solvers.statespace.mesh import Mesh, extent
-from lfda.solvers.statespace.space import StateSpace
+from lfda.solvers.statespace.space import FAINT, StateSpace
 from lfda.solvers.statespace.transitions import Dynamics
-
-FAINT = 1e-230
-"""The weight of a step without data. At zero, a growing mode's forecast would overflow."""
 
 _EXACT = 1e20
 """The weight of data whose error is all in the state, relative to their own."""

@@ -24,9 +24,9 @@ from lfda.solvers.contract import (
 from lfda.solvers.noise import Noise
 from lfda.solvers.scales import check_enough, log_lam_range, periodic_states
 from lfda.solvers.spans.columns import Columns, Combination
-from lfda.solvers.statespace.chain import FAINT, Chain
+from lfda.solvers.statespace.chain import Chain
 from lfda.solvers.statespace.exact_smoother import ExactSmoother
-from lfda.solvers.statespace.space import LANES, StateSpace, combined
+from lfda.solvers.statespace.space import FAINT, LANES, StateSpace, combined
 
 MAX_TERM_ORDER = 16
 """Beyond this, derivatives make so ill-conditioned a state that fits keep under seven digits."""
@@ -205,6 +205,20 @@ class ExactEvidence:
             beside, border = columns.combination(own, lams), problem.space.border[:, chain.ties :]
             at_data = at_data + chain.mesh.at_data(combined(border, own))
         return ExactSolution(problem.unloaded(), self.data, self.level, lams, z, u, beside, at_data)
+
+    def posterior(self, lams: Array, curves: Indices, t: Array, nu: int) -> tuple[Array, Array]:
+        folded, columns = self.problem.folded(t), self.problem.columns
+        problem = self.problem.through(folded)
+        chain, probe = problem.chain, np.zeros(problem.chain.m)
+        for dynamics, block in zip(chain.dynamics, chain.blocks, strict=False):
+            probe[block.start + nu] = dynamics.unit**-nu
+        beside = np.pad(columns.dense(t, nu), ((0, 0), (chain.ties, 0))) if columns else np.zeros(1)
+        y, steps = chain.mesh.spread_out(self.data - self.level), chain.mesh.last_at(folded)
+        mean, variance = problem.space.posterior(
+            problem.kernel_lams(lams, curves), y, curves, probe, steps, beside
+        )
+        mean += (nu == 0) * self.level[curves, None, None]
+        return mean, variance / of_curves(chain.typical_weight, curves)[:, None, None]
 
     def residuals(self, lams: Array, curves: Indices) -> Iterator[Residuals]:
         problem, mesh = self.problem, self.problem.chain.mesh

@@ -13,8 +13,8 @@ from lfda.data.values import Array, Indices
 from lfda.lazy import cached_property
 from lfda.solvers.contract import Probe
 from lfda.solvers.statespace import kernels
-from lfda.solvers.statespace.chain import FAINT
 from lfda.solvers.statespace.recursions import accumulate, earlier, later, sandwich, unit_solve
+from lfda.solvers.statespace.space import FAINT
 
 if TYPE_CHECKING:
     from lfda.solvers.statespace.exact import ExactProblem
@@ -75,12 +75,6 @@ class _Recording:
     def solved(self, y: Array) -> Array:
         z, u = self.space.states(np.full(y.shape[1], self.lam.item()), y)
         return np.append(u, z, axis=1)
-
-    def state_covariance(self) -> Array:
-        jolt = self.C @ self.inverse / np.sqrt(self._weights[:, None])
-        terms = earlier(jolt @ jolt.mT)
-        terms[self._tail :] = self._final_inverse / self._final_weights @ self._final_inverse.mT
-        return self._walk_back(terms, self.G)
 
     def _walk_back(self, terms: Array, right: Array) -> Array:
         end = self._tail + 1
@@ -179,9 +173,8 @@ class ExactSmoother:
         return recording, steps, rows, on_border
 
     def posterior_variance(self, t: Array, nu: int) -> Array:
-        recording, steps, rows, on_border = self._read(Probe.at(t, nu))
-        variance = _quadratic(rows[:, recording.chain.m :], recording.state_covariance()[steps])
-        return np.asarray((variance + (on_border**2).sum(axis=1)) / self._unit)
+        nothing = self.problem.given(np.zeros((len(self.problem.observed.y), 1)))
+        return nothing.posterior(np.array([[self.lam]]), np.zeros(1, np.intp), t, nu)[1][0, 0]
 
     def sampling_variance(self, t: Array, nu: int, variances: Array) -> Array:
         recording, steps, rows, on_border = self._read(Probe.at(t, nu))

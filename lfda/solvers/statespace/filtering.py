@@ -169,9 +169,11 @@ class Filter:
         return Step(m, rows, [*prices, *[0] * m], prices, self.seeded)
 
     @contextmanager
-    def sweep(self) -> Iterator[tuple[Index, Step]]:
+    def sweep(
+        self, start: Index | int = 0, stop: Index | None = None
+    ) -> Iterator[tuple[Index, Step]]:
         m = self.m
-        with self.code.loop(0, self.steps["weight"].shape[0]) as i:
+        with self.code.loop(start, self.steps["weight"].shape[0] if stop is None else stop) as i:
             step = self._priced(i)
             P, C = self.transition(i)
             moved = [[-x for x in times(row, C)] + times(row, P) for row in self.triangle()]

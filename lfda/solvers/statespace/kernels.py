@@ -222,3 +222,113 @@ def precision(code: Code, structure: Structure, *arrays: Memory) -> None:
                 for j in range(m):
                     past[column, j] = dot(across[j], loads)
                 weights[job, i, column] = dot(across[m], loads)
+
+
+def posterior(code: Code, structure: Structure, *arrays: Memory) -> None:
+    """The mean of probe·z at every step, for the border's columns and then each job's curves, and
+    its variance; as if there were no border. The lanes are λ.
+
+    `phases[job]` holds 0, the step after the last datum, and the number of steps. Beyond the data
+    the filter's word is final, and walking back from there would cancel. The walk carries the
+    covariance as weighted rows, which loses half as many digits as the matrix itself would.
+    """
+    lams, curves, phases, probe, Y, tape, past, pushes, saved, means, variances = arrays[_OWN:]
+    columns, k = past.shape[0], curves.shape[1]
+    with code.loop(0, lams.shape[0]) as job:
+        design = curves.integer(job, 0) if structure.own else 0
+        state = Filter(code, structure, arrays[:_OWN], lams[job, 0], design)
+        m, q = state.m, columns - k
+        units, wanted = (
+            [[int(a == b) for b in range(m)] for a in range(m)],
+            [probe.shared(0, j) for j in range(m)],
+        )
+        with code.loop(0, columns) as column:
+            for j in range(m):
+                past[column, j] = 0
+
+        def advance(column: Index, *inputs: Any) -> None:
+            future, _, sides = step.carry([past[column, j] for j in range(m)], *inputs)
+            for j in range(m):
+                past[column, j], pushes[i, column, j] = future[j], sides[j]
+            means[job, i, column] = dot(loads, future)
+
+        with code.loop(0, 2) as phase:
+            with state.sweep(phases.integer(job, phase), phases.integer(job, phase + 1)) as (
+                i,
+                step,
+            ):
+                kept = [
+                    (a, b)
+                    for a in range(m)
+                    for b in range(a + 1, 2 * m)
+                    if not is_literal(step.rows[a][b], 0)
+                ]
+                for place, value in enumerate(
+                    [*step.weights[:m], *(step.rows[a][b] for a, b in kept)]
+                ):
+                    tape[i, place] = value
+                loads: list[Any] = []
+                for b in range(m):  # the probe, times the inverse of the state's triangle
+                    loads.append(
+                        wanted[b] - dot(loads, [step.rows[m + a][m + b] for a in range(b)])
+                    )
+                variances[job, i, 0] = dot(
+                    loads, [v * (1 / w) for v, w in zip(loads, step.weights[m:], strict=True)]
+                )
+                with code.loop(0, q) as column:
+                    advance(column, state.read("border", i, column))
+                with code.loop(0, k) as curve:
+                    advance(q + curve, Y.shared(i, curves.integer(job, curve)), state.drift(i))
+            triangle = state.triangle()
+            with code.loop(0, columns) as column:
+                for j, value in enumerate(
+                    _substitute(triangle, [past[column, j] for j in range(m)], [])
+                ):
+                    saved[phase, column, j] = value
+            for a, unit in enumerate(units):
+                for j, value in enumerate(
+                    [*_substitute(triangle, unit, []), 1 / state.weights[a].get()]
+                ):
+                    saved[phase, columns + a, j] = value
+        # The covariance is Σ spreads[a]·roots[a]·roots[a]', and roots[a] ends in a 1 at place a.
+        roots = [[code.carried(saved[0, columns + a, j]) for j in range(a)] for a in range(m)]
+        spreads = [code.carried(saved[0, columns + a, m]) for a in range(m)]
+        with code.loop(1, phases.integer(job, 1)) as done:
+            i = phases.integer(job, 1) - done
+            rows: list[list[Any]] = [[0] * (2 * m) for _ in range(m)]
+            for place, (a, b) in enumerate(kept):
+                rows[a][b] = tape[i, m + place]
+            P, C = state.transition(i)
+
+            def earlier(sides: list[Any], z: list[Any]) -> list[Any]:
+                push = _substitute(rows, sides, z)
+                return [dot(P[j], z) - dot(C[j], push) for j in range(m)]
+
+            with code.loop(0, columns) as column:
+                sides = [pushes[i, column, j] for j in range(m)]
+                z = earlier(sides, [saved[0, column, j] for j in range(m)])
+                for j in range(m):
+                    saved[0, column, j] = z[j]
+                means[job, i - 1, column] = dot(wanted, z)
+            now = [[*(entry.get() for entry in roots[a]), *units[a][a:]] for a in range(m)]
+            moved = [(earlier([0] * m, now[a]), spreads[a].get()) for a in reversed(range(m))]
+            moved += [(earlier(units[a], [0] * m), 1 / tape[i, a]) for a in reversed(range(m))]
+            new, sizes = _triangular(moved, m)
+            for a in range(m):
+                spreads[a].set(sizes[a])
+                for entry, value in zip(roots[a], new[a], strict=False):
+                    entry.set(value)
+            seen = [dot(wanted, row) for row in new]
+            variances[job, i - 1, 0] = dot(sizes, [value * value for value in seen])
+
+
+def _triangular(weighted: list[tuple[list[Any], Any]], m: int) -> tuple[list[list[Any]], list[Any]]:
+    """m weighted rows with the same sum of outer products; row a ends in a 1 at place a."""
+    rows, weights = [[int(a == j) for j in range(m)] for a in range(m)], [0] * m
+    for row, weight in weighted:
+        for a in reversed(range(m)):
+            if not is_literal(row[a], 0):
+                turn, weight, weights[a] = rotation(0, 0, row[a], weight, weights[a], False)
+                for j in range(a):
+                    row[j], rows[a][j] = turn.apply(row[j], rows[a][j])
+    return rows, weights

@@ -90,6 +90,10 @@ class Mesh:
             return np.take_along_axis(values, rows[:, None] if values.ndim > 2 else rows, 0)
         return values if self._observed is None else values[self._observed]
 
+    def last_at(self, t: Array) -> Indices:
+        """The last step that ends at each time, which must be a node."""
+        return _rank(self.nodes, t) - 1
+
     def locate(self, t: Array) -> Indices:
         """The step whose gap holds each time; at a node, the gap to its right if there is one."""
         return _rank(self.nodes, np.minimum(t, np.nextafter(self.nodes[-1], -np.inf)))

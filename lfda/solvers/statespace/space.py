@@ -15,6 +15,8 @@ from lfda.solvers.statespace import kernels
 from lfda.solvers.statespace.filtering import STEPS, Structure
 
 LANES = 8
+FAINT = 1e-230
+"""The weight of a step without data. At zero, a growing mode's forecast would overflow."""
 
 _CURVES_PER_JOB = 64
 _SLICE = 3e7
@@ -82,23 +84,25 @@ class StateSpace:
         structure, steps = self._steps
         run(kernel, structure, width, *steps, *arrays)
 
-    def score(self, lams: Array, y: Array, curves: Indices) -> tuple[Array, Array, Array]:
-        """Log-determinants, sums of squares, and the border's triangle at each job's first λ."""
+    def score(
+        self, lams: Array, y: Array, curves: Indices, keep: bool = False
+    ) -> tuple[Array, Array, Array]:
+        """Log-determinants, sums of squares, and if asked to `keep` them the border's triangles."""
         (jobs, g), k, q, m = lams.shape, curves.shape[1], self.border.shape[1], self.m
         packs, groups = -(-g // LANES), -(-k // _CURVES_PER_JOB)
         size, count = -(-k // groups), jobs * packs * groups
         lanes = _padded(lams, packs * LANES).reshape(-1, LANES).repeat(groups, axis=0)
         columns = _padded(curves, groups * size).repeat(packs, axis=0).reshape(count, size)
         determinant, squares = np.empty((count, 2, LANES)), np.zeros((count, size, LANES))
-        triangles, y = np.empty((count, q, q + size)), np.ascontiguousarray(y)
+        triangles, y = np.empty((count, q, q + size, LANES if keep else 0)), np.ascontiguousarray(y)
 
         def work(part: slice) -> None:
             scratch = np.empty((q + size, m * LANES)), np.empty((q, 3 * LANES))
             border = self._start_of_border(lanes[part], size)
             outputs = determinant[part], squares[part], border
             self.sweep(kernels.score, LANES, lanes[part], columns[part], y, *scratch, *outputs)
-            if q:
-                triangles[part] = border[..., 0]
+            if keep:
+                triangles[part] = border
 
         _in_slices(work, count, len(y) * LANES * ((m + 1) ** 2 + q) * (m + q + size))
         logdet = np.log(determinant[::groups, 0])
@@ -110,7 +114,7 @@ class StateSpace:
         return (
             logdet.reshape(jobs, -1)[:, :g],
             squares.reshape(jobs, groups * size, -1)[:, :k, :g],
-            triangles.reshape(jobs, packs, groups, q, q + size)[:, 0],
+            triangles.reshape(jobs, packs * groups, *triangles.shape[1:]),
         )
 
     def _start_of_border(self, lams: Array, curves: int) -> Array:
@@ -129,7 +133,7 @@ class StateSpace:
             return *self.states(lams, y), np.zeros((0, k))
         together = not self._steps[0].own and (lams == lams[0]).all()
         curves = np.arange(k).reshape((1, k) if together else (k, 1))
-        *_, border = self.score(lams[: len(curves), None], y, curves)
+        border = self.score(lams[: len(curves), None], y, curves, keep=True)[2][..., 0]
         beta = border[..., q:].copy()
         for j in reversed(range(q - 1)):
             beta[..., j, :] -= (border[..., j, None, j + 1 : q] @ beta[..., j + 1 :, :])[..., 0, :]
@@ -182,6 +186,47 @@ class StateSpace:
             root,
             border,
         )
+
+    def posterior(
+        self, lams: Array, y: Array, curves: Indices, probe: Array, steps: Indices, beside: Array
+    ) -> tuple[Array, Array]:
+        """The mean and variance of probe·z + beside·β at some steps, as (curves, λ, steps).
+
+        Each curve has a row of at most `LANES` λ. `steps` has a column for each design, and
+        `beside` a row for each step.
+        """
+        (count, q, _), m, (jobs, g) = self.border.shape, self.m, lams.shape
+        width, y = 1 if g == 1 else LANES, np.ascontiguousarray(y)
+        ends = count - np.argmax(self.weight[::-1, 0] > FAINT, axis=0)
+        phases = np.column_stack([0 * curves, ends[curves % len(ends)], 0 * curves + count])
+        mean, variance = np.empty((2, jobs, g, len(steps)))
+
+        def work(part: slice) -> None:
+            own, size = curves[part, None], len(curves[part])
+            means, variances = np.empty((size, count, q + 1, width)), np.empty((size, count, width))
+            tape, past = (
+                np.empty((count, m * (3 * m + 1) // 2 * width)),
+                np.empty((q + 1, m * width)),
+            )
+            scratch = np.empty((count, q + 1, m * width)), np.empty((2, q + 1 + m, (m + 1) * width))
+            inputs = _padded(lams[part], width), own, phases[part], probe[None], y
+            self.sweep(kernels.posterior, width, *inputs, tape, past, *scratch, means, variances)
+            places = np.arange(size)[:, None], steps.T[own[:, 0] % steps.shape[1]]
+            means = np.moveaxis(means[places][..., :g], 3, 1)
+            mean[part], variance[part] = means[..., q], variances[places][..., :g].mT
+            if q:
+                triangle = np.moveaxis(
+                    self.score(lams[part], y, own, keep=True)[2][:, 0, ..., :g], 3, 1
+                )
+                weights = np.diagonal(triangle, axis1=2, axis2=3)[..., None]
+                loads = (beside - means[..., :q]) @ np.linalg.inv(
+                    np.triu(triangle[..., :q], 1) + np.eye(q)
+                )
+                mean[part] += (loads @ triangle[..., q:])[..., 0]
+                variance[part] += (loads**2 @ (1 / weights))[..., 0]
+
+        _in_slices(work, jobs, 3 * count * width * (m + 1) ** 2 * (m + q + 1))
+        return mean, variance
 
 
 def combined(columns: Array, coefficients: Array) -> Array:
