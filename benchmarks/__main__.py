@@ -6,7 +6,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-SECTIONS = ("speed", "width", "scale", "limits", "learning")
+SECTIONS = ("speed", "width", "scale", "defaults", "limits", "learning")
 
 
 def main() -> None:
@@ -21,10 +21,13 @@ def main() -> None:
     sections = given.sections or SECTIONS
     if set(sections) - set(SECTIONS):
         parser.error(f"the sections are {', '.join(SECTIONS)}")
-    if "speed" in sections and not (given.peers and (given.peers / "r").is_dir()):
-        parser.error("speed needs --peers; docs/performance.md says how to install them")
+    if {"speed", "defaults"} & set(sections) and not (given.peers and (given.peers / "r").is_dir()):
+        parser.error(
+            "speed and defaults need --peers; docs/performance.md says how to install them"
+        )
     arguments = {
         "speed": (given.peers, given.plot),
+        "defaults": (given.peers, given.share),
         "limits": (given.share,),
         "learning": (given.share,),
     }

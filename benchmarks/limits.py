@@ -1,6 +1,7 @@
 """Coverage of the bands, the gain from adaptive smoothing, and Ramsay's growth study."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,17 @@ def _curve(text: str) -> Any:
 def coverage(draws: int) -> Iterator[list[object]]:
     t, grid = np.linspace(0, 1, 200), np.linspace(0, 1, 101)
     lags = np.abs(np.subtract.outer(range(200), range(200)))
+    covariances = {
+        "independent": np.eye(200),
+        "AR(1), 0.5": 0.5**lags,
+        "AR(1), 0.8, plus white": (0.8**lags + np.eye(200)) / 2,
+        "growing fourfold": np.diag(0.4 + 1.2 * t) ** 2,
+    }
     for text in ("sin(6*t)", "exp(-30*(t - 0.4)^2) + t"):
-        for L, link in ((2, 0.0), (4, 0.0), (2, 0.5), (3, 0.5)):
+        for L, errors in [*product([2], covariances), *product([3, 4], list(covariances)[:2])]:
             truth, rng = _curve(text), np.random.default_rng(4)
-            y = truth(t) + np.linalg.cholesky(link**lags) @ rng.normal(0, 0.2, (200, draws))
-            fit = lfda.smooth(t, y, L, noise="ar1" if link else None)
+            noise = np.linalg.cholesky(covariances[errors]) @ rng.normal(0, 0.2, (200, draws))
+            fit = lfda.smooth(t, truth(t) + noise, L)
             bands = [fit.band(grid, nu) for nu in range(min(L, 3))]
             bands += [fit.band(grid, kind="sampling"), fit.band(grid, simultaneous=True)]
             inside = [
@@ -30,7 +37,6 @@ def coverage(draws: int) -> Iterator[list[object]]:
             ]
             shares: list[object] = [one.mean() for one in inside[:-1]]
             shares[min(L, 3) : min(L, 3)] = ["–"] * (3 - min(L, 3))
-            errors = f"AR(1), {link}" if link else "independent"
             yield [f"`{text}`", f"D^{L}", errors, *shares, inside[-1].all(axis=0).mean()]
 
 
@@ -46,10 +52,10 @@ def adaptation(draws: int) -> Iterator[list[object]]:
     for text in texts:
         truth = _curve(text)(t)
         y = truth + np.random.default_rng(5).normal(0, 0.1, (200, draws))
-        plain, adaptive = (
-            rms(lfda.smooth(t, y, adaptive=on).fitted - truth) for on in (False, True)
-        )
-        yield [f"`{text}`", plain, adaptive, adaptive / plain]
+        band = lfda.smooth(t, y, adaptive=True).band(t)
+        plain, adaptive = rms(lfda.smooth(t, y).fitted - truth), rms(band.estimate - truth)
+        cover = np.mean((band.lower <= truth) & (truth <= band.upper))
+        yield [f"`{text}`", plain, adaptive, adaptive / plain, cover]
 
 
 def growth(count: int) -> Iterator[list[object]]:
@@ -81,7 +87,7 @@ def run(share: float) -> None:
     draws = round(100 * share)
     table(
         f"adaptive=True: RMSE ({draws} draws, n = 200, σ = 0.1)",
-        ["curve", "plain", "adaptive", "ratio"],
+        ["curve", "plain", "adaptive", "ratio", "its coverage"],
         adaptation(draws),
     )
     table(

@@ -17,7 +17,7 @@ assert_allclose(fit.parameters["beta"], 0.0225, atol=0.0004)
 assert_allclose(fit.parameters["alpha"], -0.203, atol=0.002)
 
 # The equation is a good summary, but more than independent noise is left over.
-check = lfda.check_model(minutes, level, L, rng=0, forcing=forcing)
+check = lfda.check_model(minutes, level, L, rng=0, forcing=forcing, noise=None)
 print(check)
 assert check.pvalue < 0.01
 

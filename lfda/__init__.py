@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         logistic,
         polynomial,
         power_law,
+        seasonal,
         trend_and_cycle,
     )
     from lfda.operators.operator import D, Operator, annihilator
@@ -62,7 +63,7 @@ _HOMES = {
     "model.terms": "Term",
     "operators.expressions": "t",
     "operators.named": "damped_oscillation exponential_approach gompertz harmonic logistic "
-    "polynomial power_law trend_and_cycle",
+    "polynomial power_law seasonal trend_and_cycle",
     "operators.operator": "D Operator annihilator",
     "penalties.matrix": "penalty_matrix",
     "penalties.single": "penalty",

@@ -21,7 +21,7 @@ def smooth(
     folds: Any = None,
     pooled: bool = False,
     w: Any = None,
-    noise: str | None = None,
+    noise: str | None = "auto",
     period: Any = None,
     basis: Basis | None = None,
     unpenalized: Any = None,
@@ -64,8 +64,9 @@ def smooth(
         Inverse variances: a vector, an array shaped like y, or a full symmetric positive definite
         matrix. A weight of 0 is a missing value.
     noise
-        "ar1" for serially correlated errors, or "by_time" for a variance at each time, which is
-        estimated from many curves.
+        "auto" decides whether the errors are serially correlated, None says that they are
+        independent, and "ar1" that they are correlated. "by_time" gives each time a variance, which
+        is estimated from many curves.
     period
         The curve is periodic, and t may span many periods. A number or a duration.
     basis

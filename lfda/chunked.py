@@ -33,6 +33,10 @@ class ChunkedFit(Fit):
     def __repr__(self) -> str:
         return f"ChunkedFit({self.samples.count} curves, fitted lazily)"
 
+    def _obeying(self, t: Array, nu: int) -> Any:
+        obeying = super()._obeying(t, nu)
+        return lambda limits: limits.rechunk({0: -1}).map_blocks(obeying, dtype=float)
+
 
 @dataclass(frozen=True)
 class _LazyGatherer(Gatherer):

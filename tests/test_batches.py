@@ -212,4 +212,4 @@ def test_printing_a_fit_runs_no_search(L, monkeypatch):
     fit = smooth(data.t, data.y, L)
     monkeypatch.delattr(lam_search, "_search")
     monkeypatch.delattr(objective.Objective, "score")
-    assert ("GCV prefers" if L == 2 else "95% limits 0.59") in repr(fit)
+    assert ("keep a cycle" if L == 2 else "95% limits 0.59") in repr(fit)

@@ -33,7 +33,7 @@ def dense_ratios(t, y):
 def test_statistic_and_pvalue_match_a_dense_calculation(bend):
     y = T + bend * T**2 + noise()
     (expected,) = dense_ratios(T, y[:, None])
-    result = check_model(T, y, D**2, rng=0, simulations=9999)
+    result = check_model(T, y, D**2, rng=0, simulations=9999, noise=None)
     assert result.statistic == pytest.approx(expected, rel=0.02, abs=0.02)
     null = dense_ratios(T, noise((40, 10000), seed=5))
     tail = np.mean(null >= expected)

@@ -91,6 +91,13 @@ def test_what_is_learned_from_all_curves_does_not_depend_on_the_chunks(options):
         assert_close(lazy.intervals[name], limits, 1e-4)
 
 
+def test_lazy_limits_obey_a_shape():
+    few = ARRAY[:2, :, :1]
+    lazy, eager = (smooth("t", y, shape="increasing") for y in (few.chunk(row=1), few))
+    assert_close(lazy.band(AT, 1).lower, eager.band(AT, 1).lower, 1e-9)
+    assert eager.band(AT, 1).lower.min() == 0
+
+
 def test_a_lazy_fit_has_all_that_a_fit_has():
     terms = {"trend": lfda.Term(2, adaptive=True), "cycle": "D^2 + k^2"}
     few, options = ARRAY[:2, :, :1], {"L": terms, "unpenalized": ["t^2"], "bounds": {"k": (4, 8)}}

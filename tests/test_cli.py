@@ -216,7 +216,7 @@ def test_weather_demo(run):
     df = [float(line.split()[-2]) for line in text.out.splitlines()[-35:]]
     assert "column 'day'" in text.out
     assert "D^3 + (4*pi^2/133225)*D" in text.out
-    assert 5 < min(df) < max(df) < 100
+    assert 3 < min(df) < max(df) < 16
 
 
 def test_plot_bears_the_files_names(run, wide, tmp_path):

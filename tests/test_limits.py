@@ -25,8 +25,8 @@ def pair(request):
 
 
 @pytest.mark.parametrize("level", [0.5, 0.95, 0.999])
-def test_limits_are_normal_quantiles_about_the_estimate(pair, level):
-    band, z = pair[0].band(AT, 1, level), scipy.stats.norm.ppf((1 + level) / 2)
+def test_limits_are_students_quantiles_about_the_estimate(pair, level):
+    band, z = pair[0].band(AT, 1, level), scipy.stats.t.ppf((1 + level) / 2, 12 - pair[0].df)
     assert_close(band.estimate, pair[1](AT, 1))
     assert_close([band.lower, band.upper], band.estimate + np.outer([-z, z], band.se))
 
@@ -115,6 +115,7 @@ def test_a_simultaneous_band_holds_the_stated_share_of_paths(pair, kind):
     band = fit.band(grid, kind=kind, simultaneous=True)
     covariance = getattr(oracle, kind)(grid) * oracle.sigma**2
     paths = np.random.default_rng(0).multivariate_normal(0 * grid, covariance, 20_000)
+    paths /= np.sqrt(np.random.default_rng(1).chisquare(12 - fit.df, (20_000, 1)) / (12 - fit.df))
     assert 0.94 < (np.abs(paths) <= band.upper - band.estimate).all(axis=1).mean() < 0.965
     assert_close(fit.band(grid, kind=kind, simultaneous=True).upper, band.upper, 0)
 

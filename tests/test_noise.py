@@ -35,7 +35,7 @@ def test_ar1_is_the_equivalent_full_matrix(options):
     order = np.random.default_rng(0).permutation(60)
     t, w = sample(60)[0][order], np.linspace(1, 2, 60)
     y = correlated(t, 0.6)
-    fit = smooth(t, y, noise="ar1", w=w, **options)
+    fit = smooth(t, y, noise="ar1", w=w, **{"lam": "auto" if "df" in options else "reml"} | options)
     W = ar1_weights(t, fit.correlation, w)
     dense = smooth(t, y, w=W, **options | {"lam": fit.lam, "df": None})
     assert fit.correlation > 0.2
@@ -95,8 +95,8 @@ def test_st_johns_under_serial_correlation():
 
 def test_the_summary_suggests_ar1_only_for_correlated_residuals():
     t = np.linspace(0, 1, 300)
-    assert 'noise="ar1"' in smooth(t, correlated(t, 0.7), df=8).summary()
-    assert 'noise="ar1"' not in smooth(t, correlated(t, 0), df=8).summary()
+    assert 'noise="ar1"' in smooth(t, correlated(t, 0.7), df=8, noise=None).summary()
+    assert 'noise="ar1"' not in smooth(t, correlated(t, 0), df=8, noise=None).summary()
 
 
 @pytest.mark.parametrize("basis", [None, BSplineBasis((0, 1), 14)], ids=["exact", "splines"])

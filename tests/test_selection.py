@@ -157,10 +157,11 @@ def test_the_temperatures_get_a_sensible_df_by_default_and_too_many_by_gcv():
     data = lfda.datasets.load("canadian_temperature")
     options = {"L": lfda.harmonic(365), "period": 365}
     fit, by_gcv = smooth(data.t, data.y, **options), smooth(data.t, data.y, lam="gcv", **options)
-    assert 10 < fit.df.min() < fit.df.max() < 80
+    assert 3 < fit.df.min() < fit.df.max() < 16
     assert by_gcv.df.min() > 185
-    assert (fit.df[0], by_gcv.df[0]) == pytest.approx((16, 263), rel=0.06)
-    assert 'noise="ar1"' in fit.summary()
+    plain = smooth(data.t, data.y, lam="reml", noise=None, **options)
+    assert (plain.df[0], by_gcv.df[0]) == pytest.approx((16, 263), rel=0.06)
+    assert fit.correlation.min() > 0.2
 
 
 def test_melanoma_df_along_lambda():

@@ -81,7 +81,13 @@ def add_lam(parser: ArgumentParser) -> None:
 
 
 def add_noise(group: _ArgumentGroup, kinds: tuple[str, ...] = ("ar1",)) -> None:
-    meanings = {"ar1": "serially correlated errors", "by_time": "a variance for each time"}
+    meanings = {
+        "auto": "the default",
+        "none": "independent errors",
+        "ar1": "serially correlated errors",
+        "by_time": "a variance for each time",
+    }
+    kinds = ("auto", "none", *kinds)
     described = "; ".join(f"{kind}: {meanings[kind]}" for kind in kinds)
     group.add_argument("--noise", choices=kinds, help=described)
 

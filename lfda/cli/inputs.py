@@ -82,7 +82,8 @@ def library_arguments(options: Namespace, table: Table) -> dict[str, Any]:
         arguments |= by_row | {"y": table.values[:, 0] if len(table.names) == 1 else table.values}
     else:
         arguments |= _stacked(table, by_row)
-    return {name: value for name, value in arguments.items() if value is not None}
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return given | {"noise": None} if given.get("noise") == "none" else given
 
 
 def _stacked(table: Table, by_row: dict[str, Any]) -> dict[str, Any]:

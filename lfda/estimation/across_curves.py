@@ -50,14 +50,13 @@ class MeanCurve:
 def _trial(request: Request) -> Batches[Part]:
     """A pooled fit without shapes or an adaptive weight."""
     model, settings = request.model, request.settings
-    named = {name: replace(term, shape=None) for name, term in model.named.items()}
     own = settings.lam.size * settings.ratios.shape[1] > 1
     settings = replace(settings if own else settings.pooling(), adaptive=np.empty((0, 1)))
-    return solve(request.changed(model=replace(model, named=named, shape=None), settings=settings))
+    return solve(request.changed(model=model.without_shapes(), settings=settings))
 
 
 def _one_curve(term: Term, t: Array, y: Array, w: Array) -> Part:
-    return solve(prepare(t, y, term, w=w)).map(lambda part: part)[0]
+    return solve(prepare(t, y, term, w=w, noise=None)).map(lambda part: part)[0]
 
 
 def _totals(batches: Batches[Any], summands: Callable[[Any], list[Any]], at: str) -> Array:

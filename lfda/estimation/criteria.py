@@ -24,7 +24,6 @@ class Sheet(NamedTuple):
     """Values on a lattice of ρ whose last node stands for λ = ∞. Sheets add up under pooling."""
 
     value: Array
-    gcv: Array
     misfit: Array
     """For each curve, 1 unless it lies in the null space."""
     df: Array
@@ -38,9 +37,11 @@ def coarse(case: Case, name: str, rhos: Array, curves: Indices) -> Sheet:
     rhos = np.minimum(np.maximum(rhos, lowest + 1), highest - 1)
     logdet, squares = case.scores((rhos[..., None] + _SIDES).reshape(len(rhos), -1), curves)
     value, gcv = np.empty((2, len(curves), rhos.shape[1]))
-    sheet = Sheet(value, gcv, np.empty(len(curves)), *np.empty((2, *rhos.shape)))
+    sheet = Sheet(value, np.empty(len(curves)), *np.empty((2, *rhos.shape)))
     n, rounding = of_curves(observed.n, curves), observed.rounding[curves]
-    _from_pairs(rhos, np.ascontiguousarray(logdet), squares, n, problem.nullity, rounding, *sheet)
+    _from_pairs(
+        rhos, np.ascontiguousarray(logdet), squares, n, problem.nullity, rounding, gcv, *sheet
+    )
     if name == "cv":
         return sheet._replace(
             value=np.where(sheet.misfit[:, None], case.cv(np.exp(rhos), curves), 0)
@@ -56,8 +57,8 @@ def _from_pairs(
     n: Indices,
     nullity: int,
     rounding: Array,
-    reml: Array,
     gcv: Array,
+    reml: Array,
     misfit: Array,
     df: Array,
     support: Array,

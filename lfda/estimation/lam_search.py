@@ -19,17 +19,15 @@ from lfda.estimation.panels import Panel
 FAR = 700.0
 """The ln λ that asks any solver for λ = ∞."""
 
-_GCV_MUST_GAIN = 4
-
 
 class Choice(NamedTuple):
-    """For each curve: λ, the criterion there (its logarithm, unless REML), whether `"auto"` fell
-    back on GCV, and by how much GCV's own best is lower, as a logarithm."""
+    """For each curve: λ, the criterion there (its logarithm, unless REML), roughly the df above
+    the nullity, and the least df that `"auto"` allowed, so as to keep a cycle."""
 
     lam: Array
     value: Array
-    by_gcv: Any
-    gcv_gain: Array
+    df: Array
+    least_df: Array
 
     @classmethod
     def given(cls, lams: Array) -> "Choice":
@@ -91,7 +89,7 @@ def _search(panel: Panel, criterion: str, lattice: Lattice, curves: Indices) -> 
         sheet, name, rhos, of_curves(panel.reach, curves), of_curves(panel.n, curves)
     )
 
-    def refined(name: str, lead: Lead, rows: Any) -> tuple[Array, Array]:
+    def refined(lead: Lead, rows: Any) -> tuple[Array, Array]:
         rho, value = lead.rho[rows], lead.value[rows]
         if len(inner := lead.inner[rows].nonzero()[0]):
             chosen = np.arange(len(curves))[rows][inner]
@@ -99,16 +97,16 @@ def _search(panel: Panel, criterion: str, lattice: Lattice, curves: Indices) -> 
             rho[inner], value[inner] = polish(panel, name, rho[inner], steps, curves[chosen])
         return rho, value
 
-    rho, value = refined(name, leads.best, slice(None))
+    start = leads.best.rho.copy()
+    rho, value = refined(leads.best, slice(None))
+    with np.errstate(invalid="ignore"):
+        df = leads.df * np.exp(np.fmin(leads.df_slope * (rho - start), 1) * leads.best.inner)
     if len(hopeful := (leads.hope < value).nonzero()[0]):
-        other_rho, other_value = refined(name, leads.rival, hopeful)
-        wins = other_value < value[hopeful]
-        rho[hopeful[wins]], value[hopeful[wins]] = other_rho[wins], other_value[wins]
-    by_gcv = leads.gcv_gain > (math.log(_GCV_MUST_GAIN) if criterion == "auto" else math.inf)
-    if len(switched := by_gcv.nonzero()[0]):
-        rho[switched], _ = refined("gcv", leads.by_gcv, switched)
-        leads.beyond[switched] = leads.beyond_by_gcv[switched]
-    choice = Choice(np.exp(rho), value, by_gcv, leads.gcv_gain)
+        other_rho, other_value = refined(leads.rival, hopeful)
+        wins = hopeful[better := other_value < value[hopeful]]
+        rho[wins], value[wins] = other_rho[better], other_value[better]
+        df[wins] = panel.df(np.exp(rho[wins]), curves[wins]) - panel.nullity if len(wins) else 0
+    choice = Choice(np.exp(rho), value, df, np.zeros(len(curves)))
     for way in set(leads.beyond.tolist()) - {0}:
         again, further = np.flatnonzero(leads.beyond == way), lattice.extended(way > 0)
         found = _search(panel, criterion, further, curves[again])

@@ -29,30 +29,20 @@ class Lead(NamedTuple):
 class Leads(NamedTuple):
     best: Lead
     rival: Lead
-    by_gcv: Lead
-    """The best supported node by GCV."""
     hope: Array
     """A generous guess at how low the criterion may dip beside the rival."""
-    gcv_gain: Array
     beyond: Array
     """1 or −1 where the minimum may lie above or below the lattice."""
-    beyond_by_gcv: Array
+    df: Array
+    df_slope: Array
+    """At the best node: df above the nullity, and the slope of its logarithm."""
 
 
 def read_lattice(sheet: Sheet, name: str, rhos: Array, reach: Array, n: Indices) -> Leads:
-    found = np.empty((13, len(sheet.misfit)))
-    _read(
-        _comparable(sheet.value, name),
-        *sheet[1:],
-        rhos,
-        reach,
-        n,
-        name == "reml",
-        name == "gcv",
-        found,
-    )
+    found, values = np.empty((10, len(sheet.misfit))), _comparable(sheet.value, name)
+    _read(values, *sheet[1:], rhos, reach, n, name == "reml", name == "gcv", found)
     rows = list(found)
-    return Leads(Lead(*rows[:3]), Lead(*rows[3:6]), Lead(*rows[6:9]), *rows[9:])
+    return Leads(Lead(*rows[:3]), Lead(*rows[3:6]), *rows[6:])
 
 
 def _comparable(values: Array, name: str) -> Array:
@@ -62,7 +52,6 @@ def _comparable(values: Array, name: str) -> Array:
 @jit_in_place
 def _read(
     values: Array,
-    gcv: Array,
     misfit: Array,
     df: Array,
     support: Array,
@@ -77,14 +66,12 @@ def _read(
     for curve in range(len(misfit)):
         row = curve % len(rhos)
         tilt = 1e-6 if reml else 1e-6 / n[row]  # on a flat criterion the smoothest fit wins
-        best, rival, trusted, flexible = -1, -1, False, -1
+        best, rival, trusted = -1, -1, False
         for j in range(last + 1):
             here = values[curve, j] - j * tilt
             before = values[curve, j - 1] - (j - 1) * tilt if j else np.inf
             after = values[curve, j + 1] - (j + 1) * tilt if j < last else np.inf
             supported = support[row, j] >= 0
-            if supported and (flexible < 0 or gcv[curve, j] < gcv[curve, flexible]):
-                flexible = j
             if here > before or here >= after or here != here or (trusted and not supported):
                 continue
             if needs_support and supported and not trusted:
@@ -94,27 +81,25 @@ def _read(
             elif rival < 0 or here < values[curve, rival] - rival * tilt:
                 rival = j
         if best < 0 or not misfit[curve]:
-            best, rival, flexible = last, -1, -1
+            best, rival = last, -1
         settled = df[row, 0] - df[row, 1] < _SETTLED * math.expm1(rhos[row, 1] - rhos[row, 0])
         settled |= rhos[row, 0] < reach[0, row] - 150
-        for lead in range(3):
-            j = max(best if lead == 0 else rival if lead == 1 else flexible, 0)
+        for lead in range(2):
+            j = max(rival, 0) if lead else best
             rho = np.inf if j == last else rhos[row, j]
             if settled and df[row, 0] - df[row, j] < _SETTLED and j < last:
                 rho = -np.inf
-            inner = j > 0 and abs(rho) < np.inf
-            if lead == 2 and inner:
-                inner = gcv[curve, j] <= min(gcv[curve, j - 1], gcv[curve, j + 1])
             found[3 * lead, curve], found[3 * lead + 1, curve] = rho, values[curve, j]
-            found[3 * lead + 2, curve] = inner
+            found[3 * lead + 2, curve] = j > 0 and abs(rho) < np.inf
         sides = max(values[curve, max(rival - 1, 0)], values[curve, min(rival + 1, last)])
         dip = (sides - values[curve, rival]) / 4 if sides < np.inf else 0.0
-        found[9, curve] = values[curve, rival] - rival * tilt - dip if rival >= 0 else np.inf
-        gains = reml and flexible >= 0
-        found[10, curve] = math.log(gcv[curve, best] / gcv[curve, flexible]) if gains else 0.0
+        found[6, curve] = values[curve, rival] - rival * tilt - dip if rival >= 0 else np.inf
         higher = df[row, last - 1] > 0.05 and rhos[row, last - 1] < reach[1, row] + 100
-        found[11, curve] = 1 if higher else -1 if best == 0 and not settled else 0
-        found[12, curve] = 1 if higher else -1 if flexible == 0 and not settled else 0
+        found[7, curve] = 1 if higher else -1 if best == 0 and not settled else 0
+        j = min(max(best, 1), last - 2)
+        ratio = max(df[row, j + 1], 1e-9) / max(df[row, j - 1], 1e-9)
+        found[8, curve] = df[row, best]
+        found[9, curve] = math.log(ratio) / (rhos[row, j + 1] - rhos[row, j - 1])
 
 
 def lowest(values: Array, name: str) -> tuple[Array, Array]:

@@ -16,6 +16,7 @@ class Panel:
     def __init__(self, case: Case) -> None:
         self.case, self.count = case, case.y.shape[1]
         self.reach, self.n = case.problem.reach, case.observed.n
+        self.nullity = case.problem.nullity
 
     def sheet(self, name: str, rhos: Array, curves: Indices) -> Sheet:
         return coarse(self.case, name, rhos, curves)
@@ -38,9 +39,9 @@ class Pool(Panel):
 
     def __init__(self, cases: Batches[Case]) -> None:
         self.cases, self.count = cases, 1
-        low, high, sizes, counts = zip(*cases.map(_extent), strict=True)
+        low, high, sizes, counts, nullities = zip(*cases.map(_extent), strict=True)
         self.reach, self.n = np.array([[min(low)], [max(high)]]), np.array([max(sizes)])
-        self.curves = sum(counts)
+        self.curves, self.nullity = sum(counts), max(nullities)
         self._all_count = self.curves == 1  # else a curve in the null space may have to be left out
 
     def sheet(self, name: str, rhos: Array, curves: Indices) -> Sheet:
@@ -57,9 +58,9 @@ class Pool(Panel):
         return np.asarray(sum(self.cases.map(partial(_summed_df, lams)))) / self.curves
 
 
-def _extent(case: Case) -> tuple[float, float, int, int]:
+def _extent(case: Case) -> tuple[float, float, int, int, int]:
     (low, high), (n, count) = case.problem.reach.tolist(), case.y.shape
-    return min(low), max(high), n, count
+    return min(low), max(high), n, count, case.problem.nullity
 
 
 def _summed_sheet(name: str, rhos: Array, case: Case) -> Sheet:

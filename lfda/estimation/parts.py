@@ -10,7 +10,9 @@ from lfda.data.observations import Observations
 from lfda.data.values import Array, Indices
 from lfda.errors import LfdaError
 from lfda.estimation.estimates import Estimate, Limits
+from lfda.estimation.explanations import Explanations, z_of
 from lfda.estimation.lam_search import Choice
+from lfda.estimation.posterior import Nodes, posterior
 from lfda.lazy import cached_property
 from lfda.model.assembly import Model
 from lfda.model.cases import Case
@@ -35,6 +37,7 @@ class Part:
     settings: Settings
     choice: Choice
     estimate: Estimate | Limits | None = None
+    pooled_nodes: list[Nodes] | None = None
     constrain: "Callable[[Part], tuple[Solution, Smoother]] | None" = None
     """For a single curve on which a shape binds."""
 
@@ -123,6 +126,18 @@ class Part:
         order = np.argsort(which, kind="stable")
         return zip(values, np.split(order, np.cumsum(np.bincount(which))[:-1]), strict=True)
 
+    @cached_property
+    def nodes(self) -> list[Nodes]:
+        """The posterior of what ``lam="auto"`` chose."""
+        if self.pooled_nodes is None:
+            z, open_noise = z_of(self.settings), self.model.noise == "auto"
+            return posterior(Explanations(self.case()), self.choice, z, open_noise)
+        rows = np.arange(len(self.lams))
+        return [
+            Nodes(z, rows, lams[0 * rows], shares[0 * rows])
+            for z, _, lams, shares in self.pooled_nodes
+        ]
+
     def neighbours(self) -> list[tuple["Part", "Part"]]:
         """For each direction of its parameters, the fits one standard error to either side."""
 
@@ -196,6 +211,10 @@ class Part:
             real = self.observed.only(curves).weights > 0
             residuals[:, curves], spare[curves] = one.values, (one.slack[: len(real)] * real).sum(0)
         return residuals, np.where(spare > 0, spare, np.nan)
+
+    @property
+    def spare_df(self) -> Array:
+        return self._precise[1]
 
     @property
     def residuals(self) -> Array:

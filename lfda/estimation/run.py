@@ -3,19 +3,31 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from lfda.batches import Batches, InMemory
 from lfda.data.observations import Observations
 from lfda.errors import DataError, blame
+from lfda.estimation.default import decide, decide_pooled
 from lfda.estimation.estimates import Estimate, Limits
+from lfda.estimation.explanations import (
+    Explanations,
+    PooledExplanations,
+    recast,
+    residual_pattern,
+    z_of,
+)
 from lfda.estimation.lam_search import Choice, choose, lams_for_df
 from lfda.estimation.panels import Panel, Pool
 from lfda.estimation.parts import Part
+from lfda.estimation.posterior import Nodes, posterior
 from lfda.estimation.settings_search import search
 from lfda.estimation.shaping import shaped
 from lfda.model.assembly import Model
 from lfda.model.cases import Case, cases
 from lfda.model.request import Bounds, Request
 from lfda.model.settings import KINDS, Settings
+from lfda.solvers.contract import Solution
 from lfda.solvers.statespace.exact import ExactProblem
 
 _SOUGHT = [kind for kind in KINDS if kind != "lam"]
@@ -27,6 +39,8 @@ def solve(request: Request, estimate: Estimate | Limits | None = None) -> Batche
     if settings.pooled.intersection(free := settings.free(_SOUGHT)):
         found, pooled_estimate = search(model, batches, settings, request.bounds)
         own = {kind: getattr(settings, kind) for kind in free if kind not in settings.pooled}
+        if settings.open_noise and "lam" not in settings.pooled:
+            own |= {"correlation": settings.correlation, "open_noise": True}
         settings = replace(found, **own)
         if pooled_estimate and "parameters" in settings.pooled:
             estimate = pooled_estimate.limits  # no batch could work them out from its own data
@@ -36,7 +50,12 @@ def solve(request: Request, estimate: Estimate | Limits | None = None) -> Batche
     if "lam" not in settings.pooled or not settings.free(["lam"]):
         return batches.through(partial(_fit_batch, model, settings, estimate), "Smoothing")
     built = batches.through(partial(cases, model, settings, check=True))
-    return built.through(partial(_parts, _choose(Pool(built), settings), estimate), "Smoothing")
+    if settings.criterion != "auto":
+        return built.through(partial(_parts, _choose(Pool(built), settings), estimate), "Smoothing")
+    curves = PooledExplanations(built)
+    choice, (z,), _ = decide_pooled(curves, settings.open_noise, z_of(settings))
+    nodes = posterior(curves, choice, z, model.noise == "auto")
+    return curves.at(z).through(partial(_parts, choice, estimate, nodes=nodes), "Smoothing")
 
 
 def _fit_alone(
@@ -61,10 +80,27 @@ def _fit_batch(
     parts = []
     for case in cases(model, settings.only(observed.curves), observed, check=True):
         if not settings.free(["lam"]):
-            choice = Choice.given(settings.only(case.observed.curves).lam[0])
+            given = Choice.given(settings.only(case.observed.curves).lam[0])
+            parts += _parts(given, estimate, case)
+        elif settings.criterion == "auto":
+            parts += by_default(case, estimate)
         else:
-            choice = _choose_for(case)
-        parts += _parts(choice, estimate, case)
+            parts += _parts(_choose_for(case), estimate, case)
+    return parts
+
+
+def by_default(case: Case, estimate: Estimate | Limits | None = None) -> list[Part]:
+    """Each curve's fit under ``lam="auto"``; those with one correlation are solved together."""
+    first, z = choose(Panel(case), "reml"), z_of(case.settings)
+    solution = case.evidence.solve(first.lam)
+    seen = residual_pattern(case, solution.fitted)
+    choice, found, _ = decide(Explanations(case), first, seen, case.settings.open_noise, z)
+    if np.array_equal(choice.lam, first.lam) and not np.count_nonzero(found != z):
+        return _parts(choice, estimate, case, solution)
+    parts = []
+    for own in np.unique(found).tolist():
+        (rows,) = (found == own).nonzero()
+        parts += _parts(Choice(*(one[rows] for one in choice)), estimate, recast(case, own, rows))
     return parts
 
 
@@ -84,14 +120,20 @@ def _choose(panel: Panel, settings: Settings) -> Choice:
     return Choice.given(lams_for_df(panel, settings.df))
 
 
-def _parts(choice: Choice, estimate: Estimate | Limits | None, case: Case) -> list[Part]:
+def _parts(
+    choice: Choice,
+    estimate: Estimate | Limits | None,
+    case: Case,
+    solution: Solution | None = None,
+    nodes: list[Nodes] | None = None,
+) -> list[Part]:
     observed, problem, settings = case.observed, case.problem, case.settings
     if len(choice.lam) < len(observed.curves):
         choice = Choice(*(one.repeat(len(observed.curves)) for one in choice))
     if settings.free(["lam"]):
         settings = replace(settings, lam=choice.lam[None], curves=observed.curves)
-    part = Part(case.model, observed, settings.only(observed.curves), choice, estimate)
-    part.knowing(solution=case.evidence.solve(choice.lam), nullity=problem.nullity)
+    part = Part(case.model, observed, settings.only(observed.curves), choice, estimate, nodes)
+    part.knowing(solution=solution or case.evidence.solve(choice.lam), nullity=problem.nullity)
     if case.y is not observed.y:
         part.knowing(fitted=part.solution.fitted + (observed.y - case.y))
     if isinstance(problem, ExactProblem):

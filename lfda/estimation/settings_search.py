@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import NamedTuple
 
@@ -12,8 +13,10 @@ from lfda.data.observations import Observations
 from lfda.data.values import Array
 from lfda.errors import DataError, LfdaError, OperatorError, Option
 from lfda.estimation.adaptation import adapted
+from lfda.estimation.default import Z_STEP, decide_pooled, largest_z
 from lfda.estimation.descent import refine
 from lfda.estimation.estimates import Estimate
+from lfda.estimation.explanations import PooledExplanations
 from lfda.estimation.objective import Objective
 from lfda.estimation.starts.anatomy import Anatomy
 from lfda.estimation.starts.axes import Axis
@@ -23,7 +26,7 @@ from lfda.model.assembly import Model
 from lfda.model.correlation import lags
 from lfda.model.family import SymbolicFamily
 from lfda.model.request import Bounds
-from lfda.model.settings import SEARCHED, Settings
+from lfda.model.settings import SEARCHED, Settings, unknown
 from lfda.solvers.scales import check_enough, log_lam_range
 
 MAX_PARAMETERS = 8
@@ -36,20 +39,40 @@ def search(
     model: Model, batches: Batches[Observations], settings: Settings, bounds: Bounds = None
 ) -> tuple[Settings, Estimate | None]:
     """The settings that suit these curves together, and the estimate of any parameters."""
-    estimate, parameters = None, bool(settings.free(["parameters"]))
-    if settings.free(SEARCHED):
-        # At λ = 0 the noise would count as signal, so the parameters are learned with λ free.
-        open_ = settings.with_lam(np.nan) if parameters and settings.common_lam == 0 else settings
-        objective = Objective(model, batches, open_, contrasts=parameters)
-        if parameters:
-            _check_estimable(objective)
-        estimate = _Search(objective, bounds).run()
-        settings = settings.filled(estimate.point)
-        for term in model.terms if parameters else ():
-            term.check_regular(estimate.values, model.extent)
-    if settings.free(["adaptive"]):
-        settings = adapted(Objective(model, batches, settings))
-    return settings, estimate if parameters else None
+    found, estimate = _searched(model, batches, settings, bounds)
+    if settings.open_noise and settings.criterion == "auto" and settings.free(["lam"]):
+        curves = PooledExplanations(Objective(model, batches, found).cases(found, check=True))
+        if decide_pooled(curves, open_noise=True).z.any():
+            found, estimate = _searched(model, batches, with_free_correlation(settings), bounds)
+    if found.free(["adaptive"]):
+        found = adapted(Objective(model, batches, found))
+        if settings.open_noise:  # the weight may follow what was taken for noise
+            found = replace(found, correlation=settings.correlation, open_noise=True)
+    return found, estimate
+
+
+def with_free_correlation(settings: Settings) -> Settings:
+    """Under `open_noise` it is sought only among the sizes that ``noise="auto"`` allows."""
+    return replace(settings, correlation=unknown(1))
+
+
+def _searched(
+    model: Model, batches: Batches[Observations], settings: Settings, bounds: Bounds
+) -> tuple[Settings, Estimate | None]:
+    if not settings.free(SEARCHED):
+        return settings, None
+    parameters = bool(settings.free(["parameters"]))
+    # At λ = 0 the noise would count as signal, so the parameters are learned with λ free.
+    open_ = settings.with_lam(np.nan) if parameters and settings.common_lam == 0 else settings
+    objective = Objective(model, batches, open_, contrasts=parameters)
+    if parameters:
+        _check_estimable(objective)
+    estimate = _Search(objective, bounds).run()
+    for term in model.terms if parameters else ():
+        term.check_regular(estimate.values, model.extent)
+    still_open = settings.open_noise and not settings.correlation.size
+    found = replace(settings.filled(estimate.point), open_noise=still_open)
+    return found, estimate if parameters else None
 
 
 def _check_estimable(objective: Objective) -> None:
@@ -112,7 +135,10 @@ def grids(objective: Objective) -> list[Grid]:
         for own_low, own_high in others:
             values = np.linspace(own_low - high - 10, own_high - low + 10, 19)
             found.append(Grid(values, values[9]))
-    if objective.settings.free(["correlation"]):
+    if objective.settings.free(["correlation"]) and objective.settings.open_noise:
+        values = np.linspace(0, largest_z(objective.values / objective.curves) + Z_STEP, 7)
+        found.append(Grid(values, values[3]))
+    elif objective.settings.free(["correlation"]):
         even = all(objective.batches.map(_is_even))  # else a negative one has no meaning
         found.append(Grid(_CORRELATIONS if even else _CORRELATIONS[_CORRELATIONS >= 0], 0))
     return found
@@ -238,6 +264,13 @@ class _Search:
             self.best, self.starts = best, []
             self._one_by_one()
             best = self._refined(self.best) if self.best.value < best.value - 0.5 else best
+        if self.anatomy:
+            order = np.arange(len(best.point))
+            order[: self.count] = self.anatomy.fixed_order(best.point[: self.count], self.bounds)
+            best = _Start(best.value, best.point[order], best.steps[order])
+            self.rivals = {
+                j: self.rivals[k] for j, k in enumerate(order.tolist()) if k in self.rivals
+            }
         redundant = self.anatomy.redundant(best.point[: self.count]) if self.anatomy else []
         found_at = best.point, best.value, best.steps, self.bounds
         return Estimate(self.objective, *found_at, self.rivals, redundant)

@@ -21,6 +21,7 @@ from lfda.solvers.stand_ins import MAX_BREAKS, stand_in
 
 _MAX_SIZE = 2000
 _MAX_DEGREE = 11
+_WORTH_A_REFIT = 0.9
 _LEAST_BREAKS, _BREAKS_PER_DF = 300, 4
 
 
@@ -29,17 +30,36 @@ def shaped(part: Part) -> Iterator[Part]:
     broken = np.any([_breaks(part, term, shape) for term, shape in part.model.shapes], axis=0)
     if not broken.all():
         yield part.only(np.flatnonzero(~broken))
+    retune = part.settings.criterion == "auto" and part.pooled_nodes is None
     sizes = _sizes(part) if broken.any() else np.empty(0)
     for size in np.unique(sizes[broken[: len(sizes)]]).tolist():
         curves = np.flatnonzero(broken & (sizes == size))
         solve = _solver(part.only(curves), size)
         for place, curve in enumerate(curves[:, None]):
             one = replace(part.only(curve), constrain=partial(_alone, size))
-            yield one.knowing(constrained=solve(place))
+            one.knowing(constrained=solve(place, one.lams[0]))
+            tunable = retune and 0 < one.lams[0] < np.inf
+            if tunable and (factor := _lam_factor(part, int(curve[0]), one)) < _WORTH_A_REFIT:
+                lam = one.lams * factor
+                settings = replace(one.settings, lam=lam[None])
+                one = replace(one, settings=settings, choice=one.choice._replace(lam=lam))
+                one.knowing(constrained=solve(place, lam[0]))
+            yield one
+
+
+def _lam_factor(free: Part, curve: int, bound: Part) -> float:
+    """REML's λ is σ²·df over the roughness. This is how the constraint changes that ratio."""
+
+    def ratio(part: Part, place: int) -> Array:
+        roughness = sum(part.settings.ratios[j, 0] * own for j, own in part.penalties.items())
+        return np.asarray(part.sigma**2 * part.df / (roughness + 1e-300))[place]
+
+    change = np.nan_to_num(ratio(bound, 0) / (ratio(free, curve) + 1e-300), nan=1)
+    return float(np.clip(change, 0.1, 1))
 
 
 def _alone(size: int, part: Part) -> tuple[Solution, Smoother]:
-    return _solver(part, size)(0)
+    return _solver(part, size)(0, part.lams[0])
 
 
 def _sizes(part: Part) -> Array:
@@ -76,7 +96,7 @@ def _breaks(part: Part, term: int | None, shape: str) -> Array:
 
 
 def _solver(part: Part, size: int) -> "partial[tuple[Solution, Smoother]]":
-    """A function of a curve's place in the part."""
+    """A function of a curve's place in the part, and its λ."""
     model, observed = part.model, part.observed
     terms, spans = model.numeric_terms(observed, part.settings), {}
     for j, (term, own) in enumerate(zip(model.terms, terms, strict=True)):
@@ -110,5 +130,7 @@ def _offset(part: Part, t: Array, nu: int, term: int) -> Array:
     return np.asarray(np.zeros((len(t), 1)) + part.offset(t, nu, term))
 
 
-def _solved(constraint: Constraint, part: Part, curve: int) -> tuple[Solution, Smoother]:
-    return constraint.solve(curve, part.lams[curve], np.abs(part.observed.y[:, curve]).max())
+def _solved(
+    constraint: Constraint, part: Part, curve: int, lam: float
+) -> tuple[Solution, Smoother]:
+    return constraint.solve(curve, lam, np.abs(part.observed.y[:, curve]).max())

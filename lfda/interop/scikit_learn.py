@@ -55,7 +55,7 @@ class SmoothingRegressor(RegressorMixin, BaseEstimator):
         period: Any = None,
         basis: Basis | None = None,
         shape: str | None = None,
-        noise: str | None = None,
+        noise: str | None = "auto",
         adaptive: bool = False,
         time: int | str = 0,
     ) -> None:

@@ -15,7 +15,8 @@ from lfda.errors import DataError, Option
 from lfda.estimation.across_curves import settled
 from lfda.estimation.estimates import Estimate
 from lfda.estimation.objective import Objective
-from lfda.estimation.settings_search import grids, search
+from lfda.estimation.run import solve
+from lfda.estimation.settings_search import grids, search, with_free_correlation
 from lfda.learning.null_distribution import simulated_test
 from lfda.learning.ranking import fit_with
 from lfda.model.assembly import Model
@@ -111,14 +112,17 @@ def check_model(
     check_bounds(bounds, request.model.family.names)
     with request.labels.naming_curves():
         null = settled(request.changed(settings=request.settings.with_lam(math.inf)))
-        model, (settings, estimate) = (
-            null.model,
-            search(null.model, null.batches, null.settings, bounds),
-        )
+        if null.settings.open_noise and _chance_of_correlation(request) > 0.5:
+            null = null.changed(settings=with_free_correlation(null.settings))
+        model = null.model
+        settings, estimate = search(model, null.batches, null.settings, bounds)
         tested = [
             case for group in null.groups for case in _tested(model, settings, group, estimate)
         ]
-    correlations = [grid.values for grid in grids(Objective(model, null.batches, null.settings))]
+    correlations = [
+        grid.values if null.settings.open_noise else np.linspace(grid.values[0], 3, 21)
+        for grid in grids(Objective(model, null.batches, null.settings))
+    ]
     draws = simulations, as_generator(rng), request.progress
     statistic, pvalue = simulated_test(tested, correlations, *draws)
     operator, forcing = term.operator, term.forcing
@@ -133,16 +137,21 @@ def check_model(
         pvalue,
         simulations,
         estimate.values if estimate else {},
-        _caveats(request),
+        _caveats(null),
         partial(_refit, request, estimate),
     )
 
 
+def _chance_of_correlation(request: Request) -> float:
+    """With λ free, so that a departure from the model need not pass for noise."""
+    nodes, *_ = solve(settled(request)).map(lambda part: part.nodes)
+    return sum(float(one.weights[0].sum()) for one in nodes if one.z)
+
+
 def _caveats(request: Request) -> tuple[str, ...]:
-    noise = {
-        "ar1": "the errors were simulated with their estimated correlation",
-        "by_time": "it treats the weights by time as known",
-    }.get(request.model.noise or "")
+    noise = "it treats the weights by time as known" * (request.model.noise == "by_time")
+    if request.settings.correlation.size:
+        noise = "the errors were simulated with their estimated correlation"
     estimated = (
         "it allows for the estimated parameters to first order"
         if request.settings.parameters.size

@@ -27,6 +27,8 @@ def discover(t: Any, y: Any = None, *, progress: bool = False, **options: Any) -
     for name in options.keys() - _OPTIONS:
         raise DataError(f"discover takes {', '.join(_OPTIONS)} and progress, but not {name}")
     options.setdefault("pooled", True)
+    if options.get("noise", "auto") == "auto":
+        options["noise"] = None  # the screening of structures supposes independent errors
     request = prepare(t, y, 2, **options)
     distinct = min(len(np.unique(group.t)) for group in request.groups)
     orders = range(1, min(5, distinct - 1)) if distinct >= 8 else [2]

@@ -37,7 +37,7 @@ def simulated_test(
     # The data come first, and share one lattice of λ and of correlations with the simulations.
     reach = np.array([case.problem.reach for case in cases])
     rhos = np.append(np.linspace(reach.min() - 2, reach.max() + 3, 23), FAR)[None]
-    links = np.tanh(np.linspace(correlations[0][0], 3, 21)) if correlations else [np.empty(0)]
+    links = np.tanh(correlations[0]) if correlations else [np.empty(0)]
     reml, peaks = np.zeros((len(links), count + 1, rhos.size)), np.zeros(count + 1)
     for case in cases:
         settings = (replace(case.settings, correlation=np.reshape(one, (-1, 1))) for one in links)

@@ -10,6 +10,7 @@ import numpy as np
 
 from lfda.errors import DataError, LfdaError, Option
 from lfda.estimation.across_curves import settled
+from lfda.estimation.default import CORRELATION_PRICE
 from lfda.estimation.estimates import Estimate
 from lfda.estimation.objective import Objective
 from lfda.estimation.settings_search import search
@@ -188,4 +189,5 @@ def _candidate(request: Request, label: str) -> Candidate:
     nullities = [model.problem(group, settings, sketch=True).nullity for group in groups]
     count = len(settings.parameters) + len(model.terms) - 1
     charges = Charges(groups)(nullities, count, len(estimate.rivals) if estimate else 0)
+    charges += CORRELATION_PRICE * (model.noise == "auto" and bool(settings.correlation.size))
     return Candidate(deviance + charges, label, partial(fit_with, request, estimate))

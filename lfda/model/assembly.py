@@ -69,6 +69,16 @@ class Model:
         own = [(j, term.shape) for j, term in enumerate(self.terms)]
         return [(j, shape) for j, shape in [(None, self.shape), *own] if shape]
 
+    def has_posterior(self, nu: int) -> bool:
+        """Is the posterior variance of this derivative finite at every λ?"""
+        return bool(self.terms[0].basis) or all(nu < term.operator.order for term in self.terms)
+
+    def without_shapes(self) -> "Model":
+        if not self.shapes:
+            return self
+        named = {name: replace(term, shape=None) for name, term in self.named.items()}
+        return replace(self, named=named, shape=None)
+
     def within(self, extent: Domain) -> "Model":
         """For curves whose times have a narrower range."""
         if extent == self.extent or not isinstance(self.family, SymbolicFamily):

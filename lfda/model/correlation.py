@@ -1,5 +1,7 @@
 """The errors' covariance, from the weights and any AR(1) correlation."""
 
+from typing import Any
+
 import numpy as np
 
 from lfda.data.observations import Observations
@@ -9,6 +11,7 @@ from lfda.model.settings import Settings
 from lfda.solvers.noise import Noise
 
 _AR1 = Option('noise="ar1"')
+_DENSE_UNASKED = 1000
 
 
 def noise_of(observed: Observations, settings: Settings) -> tuple[Noise, Array | None]:
@@ -26,9 +29,27 @@ def noise_of(observed: Observations, settings: Settings) -> tuple[Noise, Array |
     return Noise(observed.weights), _power(correlation, apart) / scales
 
 
+def can_correlate(observed: Observations) -> Any:
+    """For each design: errors at the same time would be identical, and a full W says all."""
+    if observed.phases is observed.times:
+        distinct = observed.spacing.distinct
+    else:
+        distinct = np.count_nonzero(observed.lags, axis=0) + 1
+    return (distinct >= np.maximum(observed.n, 3)) & (observed.covariance is None)
+
+
+def may_correlate(observed: Observations) -> Any:
+    """Is a correlation sought unasked? Over several periods it takes a dense matrix."""
+    times = observed.times
+    in_order = observed.phases is times or (times[1:] >= times[:-1]).all()
+    return can_correlate(observed) & (
+        in_order or (observed.shared and len(times) <= _DENSE_UNASKED)
+    )
+
+
 def lags(observed: Observations) -> Array:
     """The gaps between the times, in units of their median; 0 for a short curve's padding."""
-    if (np.count_nonzero(observed.lags, axis=0) < np.maximum(observed.n - 1, 2)).any():
+    if not can_correlate(observed).all():
         raise DataError(
             _AR1,
             " needs at least 3 times, all different, as errors at the same time would "

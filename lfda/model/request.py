@@ -16,6 +16,7 @@ from lfda.lazy import cached_property
 from lfda.model.assembly import Model
 from lfda.model.family import SymbolicFamily, python_forcings
 from lfda.model.folds import as_folds
+from lfda.model.seasons import without_drifting_seasons
 from lfda.model.settings import Settings, choice_of_lam, unknown
 from lfda.model.terms import Term, check_choice
 from lfda.model.unpenalized import as_unpenalized
@@ -67,7 +68,7 @@ def prepare(
     folds: Any = None,
     pooled: bool = False,
     w: Any = None,
-    noise: str | None = None,
+    noise: str | None = "auto",
     unpenalized: Any = None,
     shape: str | None = None,
     bounds: Bounds = None,
@@ -82,7 +83,8 @@ def prepare(
     t, y, axis = times_of(t, y, axis)
     values, w = (lazy_values(y), lazy_values(w)) if lazy else (y, w)
     samples, named = Samples.of(t, values, w, axis, group), _terms(L, of_terms)
-    check_choice("noise", noise, ("ar1", "by_time"))
+    check_choice("noise", noise, ("auto", "ar1", "by_time"))
+    noise = None if noise == "auto" and samples.full_weights else noise
     check_choice("shape", shape, tuple(SHAPES))
     if noise and samples.full_weights:
         raise DataError(
@@ -90,6 +92,8 @@ def prepare(
             " cannot be combined with a full matrix w: W states the errors' covariance already",
         )
     criterion, lams, ratios = choice_of_lam(lam, df, folds, list(named), samples.curve_shape)
+    if criterion == "auto":
+        named = without_drifting_seasons(named)
     if pooled and lams.shape[1] * ratios.shape[1] > 1:
         raise DataError(
             Option("pooled=True"), " gives all curves one λ, but ", Option("lam"), " has several"
@@ -106,7 +110,9 @@ def prepare(
     model = Model(named, family, extent, isinstance(L, Mapping), free, noise, shape, fold_count)
     counts = len(family.symbols), noise == "ar1", sum(bool(term.adaptive) for term in terms)
     parameters, correlation, adaptive = map(unknown, counts)
-    settings = Settings(lams, ratios, parameters, correlation, adaptive, criterion, df)
+    settings = Settings(
+        lams, ratios, parameters, correlation, adaptive, criterion, df, noise == "auto"
+    )
     if workers is not None and not (isinstance(workers, Integral) and workers == -1):
         threads: int | None = as_count(workers, "workers")
     else:

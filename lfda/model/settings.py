@@ -41,6 +41,8 @@ class Settings:
     criterion: str
     """What chooses λ: one of `CRITERIA`, "df" or "fixed"."""
     df: float | None = None
+    open_noise: bool = False
+    """Whether the errors are correlated is yet to be decided."""
     pooled: frozenset[str] = frozenset()
     curves: Indices | None = None
     """The ascending numbers of the columns' curves, unless they are all the curves."""

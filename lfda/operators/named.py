@@ -23,8 +23,14 @@ def harmonic(period: Any = 1, harmonics: int = 1) -> Operator:
 
 def trend_and_cycle(period: Any, degree: int = 1, harmonics: int = 1) -> Operator:
     """A polynomial trend plus a cycle with its harmonics."""
-    operator, omega = polynomial(degree), _angular_frequency(period)
-    for k in range(1, _count(harmonics, "harmonics", 1) + 1):
+    return polynomial(degree) * seasonal(period, harmonics)
+
+
+def seasonal(period: Any, harmonics: int = 1) -> Operator:
+    """∏(D² + (kω)²): a cycle with its harmonics, and no level. It suits a season in a sum."""
+    omega = _angular_frequency(period)
+    operator = D**2 + omega**2
+    for k in range(2, _count(harmonics, "harmonics", 1) + 1):
         operator *= D**2 + (k * omega) ** 2
     return operator
 

@@ -28,7 +28,7 @@ from lfda.results.curves import Curve
 from lfda.results.functionals import Functional
 from lfda.results.gathering import Gatherer
 from lfda.results.summary import Summary, summarize
-from lfda.results.uncertainty import Band, Errors
+from lfda.results.uncertainty import Band, Errors, obeying
 from lfda.solvers.contract import UNPENALIZED
 
 
@@ -119,10 +119,9 @@ class Fit(Curve):
 
     @property
     def correlation(self) -> Any:
-        """With ``noise="ar1"``, the errors' correlation across the median gap."""
-        if not self._asked.correlation.size:
-            return None
-        return self._each(lambda part: part.settings.correlation[0])
+        """The errors' correlation across the median gap: 0 where ``noise="auto"`` finds none, and
+        None where none was sought."""
+        return self._each(variances.correlations) if self.model.noise in ("auto", "ar1") else None
 
     @property
     def weights(self) -> Array | None:
@@ -151,11 +150,8 @@ class Fit(Curve):
 
     @property
     def criterion(self) -> str:
-        """What chose λ: "reml", "gcv", "cv", "df" or "fixed"; "auto" where curves differ in it."""
-        if self._asked.criterion != "auto":
-            return self._asked.criterion
-        by_gcv = np.asarray(self._gatherer.by_curve(lambda part: part.choice.by_gcv))
-        return "gcv" if by_gcv.all() else "auto" if by_gcv.any() else "reml"
+        """What chose λ: "reml", "gcv", "cv", "df" or "fixed"."""
+        return "reml" if self._asked.criterion == "auto" else self._asked.criterion
 
     @property
     def shares_parameters(self) -> bool:
@@ -252,7 +248,7 @@ class Fit(Curve):
 
     def has_posterior(self, nu: int) -> bool:
         """Is the posterior variance of this derivative finite at every λ?"""
-        return bool(self.basis) or all(nu < term.operator.order for term in self.model.terms)
+        return self.model.has_posterior(nu)
 
     def band(
         self,
@@ -273,11 +269,18 @@ class Fit(Curve):
         flat, errors = times.ravel(), Errors.of(kind, level, cov, len(self.samples.t))
         estimate = self._gatherer.by_curve(lambda part: part(flat, nu), len(flat))
         read = partial(variances.pointwise, errors, flat, nu, simultaneous)
-        table = self._gatherer.by_curve(read, len(flat) + 1, alike=True)
+        table = self._gatherer.by_curve(read, len(flat) + 1)
         given = self.samples.as_given(times) if t is None else t
         along = partial(self._labels.along, shape=times.shape, t=given)
-        band = Band.about(estimate, table[:-1], table[-1], errors, along)
+        band = Band.about(estimate, table[:-1], table[-1], errors, along, self._obeying(flat, nu))
         return replace(band, t=given, nu=nu, simultaneous=simultaneous)
+
+    def _obeying(self, t: Array, nu: int) -> Callable[[Array], Array]:
+        """A shape of the whole curve binds its limits, within the domain where it holds."""
+        model = self.model
+        shapes = [shape for term, shape in model.shapes if term is None or len(model.terms) == 1]
+        start, end = model.terms[0].domain(model.extent)
+        return partial(obeying, shapes, np.where((start <= t) & (t <= end), t, np.nan), nu)
 
     def interval(
         self, functional: Functional, level: float = 0.95, kind: str = "posterior", cov: Any = None
@@ -289,7 +292,7 @@ class Fit(Curve):
             )
         errors, estimate = Errors.of(kind, level, cov, len(self.samples.t)), self._apply(functional)
         read = partial(variances.of_functional, errors, functional)
-        variance, factor = self._gatherer.by_curve(read, alike=True), errors.pointwise_factor
+        variance, factor = self._gatherer.by_curve(read, 2, alike=True)
         return Band.about(estimate, variance, factor, errors, self._labels.per_curve)
 
     def report(self) -> Summary:

@@ -1,6 +1,7 @@
 """The criteria along λ."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -78,10 +79,8 @@ def scan(t: Any, y: Any = None, L: Any = 2, lams: Any = None, **options: Any) ->
         raise DataError("scan takes one operator with no free parameters; see profile for those")
     with request.labels.naming_curves():
         request = settled(request)
-        model, (settings, _) = (
-            request.model,
-            search(request.model, request.batches, request.settings),
-        )
+        model, asked = request.model, replace(request.settings, open_noise=False)
+        settings, _ = search(model, request.batches, asked)
         built = [
             one for group in request.groups for one in cases(model, settings, group, check=True)
         ]

@@ -1,6 +1,5 @@
-"""A fit in words, with any diagnosis and its remedy. It runs no search."""
+"""A fit in words, with any diagnosis and its remedy."""
 
-import math
 import textwrap
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -18,11 +17,13 @@ from lfda.model.settings import Settings
 from lfda.model.terms import Term
 from lfda.operators.operator import Operator
 from lfda.operators.printing import function_text, rounded
+from lfda.results.variances import correlations
 
 Words = tuple[str, ...]
 Facts = dict[Any, Array]
 
-_AR1, _GCV = Option('noise="ar1"'), Option('lam="gcv"')
+_WILD, _NAMED = 5, 8
+"""A wild point is this many robust standard deviations off. The summary names so many of them."""
 _CHOSEN = {
     "fixed": "as given",
     "df": "to give the df asked for",
@@ -63,16 +64,13 @@ def _facts(part: Part) -> tuple[Facts, Estimate | Limits | None]:
         "df": part.df,
         "σ": part.reported(part.sigma),
         "GCV": part.gcv,
-        "by_gcv": part.choice.by_gcv,
-        "flattened": (part.lams == np.inf)
-        & (part.choice.gcv_gain > math.log(1.25))
-        & (not part.constrain),
-        "lag": _excess_correlation(part),
+        "cycle": part.choice.least_df,
+        "lag": _excess_correlation(part) if part.model.noise != "auto" else 0,
         **{("λ", j): lams for j, lams in enumerate(part.settings.term_lams)},
         **{("parameter", name): value for name, value in part.parameters.items()},
     }
     facts: Facts = {name: values * np.ones(len(part.lams)) for name, values in of_each.items()}
-    facts["correlation"] = part.settings.correlation.ravel()
+    facts["correlation"], facts["wild"] = correlations(part), _wild_times(part)
     if part.model.noise == "by_time":
         facts["weights"] = observed.weights[: observed.n[0], 0]
     if weights:
@@ -133,16 +131,17 @@ def _null_space(operator: Operator) -> Words:
 def _statistics(
     model: Model, asked: Settings, facts: Facts, estimate: Estimate | Limits | None
 ) -> Iterator[Words]:
-    by_gcv = facts["by_gcv"]
-    how = _CHOSEN.get(asked.criterion) or _CHOSEN["gcv" if by_gcv.all() else "reml"]
-    if by_gcv.any() and not by_gcv.all():
-        how += f", or for {by_gcv.sum():.0f} of them by GCV"
+    how = _CHOSEN.get(asked.criterion, _CHOSEN["reml"])
+    if facts["cycle"].any():
+        how += f" among the fits that keep a cycle{_some(facts['cycle'])}"
     how += ", pooled" * ("lam" in asked.pooled and asked.criterion != "fixed")
     for j, name in enumerate(model.named):
         yield f"λ of {name}" if model.summed else "λ", f"{_spread(facts['λ', j])}, {how}"
     yield from ((name, _spread(facts[name])) for name in ("df", "σ", "GCV"))
     if model.noise == "ar1":
         yield "Noise", f"AR(1), correlation {_spread(facts['correlation'])}"
+    elif model.noise == "auto":
+        yield "Noise", _found_noise(facts["correlation"], asked.criterion == "auto")
     elif model.noise:
         yield "Noise", f"weights by time, {_spread(facts['weights'])}"
     if any(term.adaptive for term in model.terms):
@@ -155,14 +154,21 @@ def _statistics(
         yield name, _spread(facts["parameter", name]) + limits
 
 
+def _some(which: Any) -> str:
+    return f" for {np.count_nonzero(which)} of {len(which)} curves" * (len(which) > 1)
+
+
+def _found_noise(correlations: Array, in_the_fit: bool) -> str:
+    if not correlations.any():
+        return "taken as independent"
+    found = f"AR(1), correlation {_spread(correlations[correlations != 0])}{_some(correlations)}"
+    return found + "; the limits allow for it, the curve does not" * (not in_the_fit)
+
+
 def _diagnoses(
     model: Model, asked: Settings, facts: Facts, estimate: Estimate | Limits | None
 ) -> Iterator[Words]:
     first, count, share = model.terms[0], len(facts["n"]), facts["df"] / facts["n"]
-
-    def some(which: Any) -> str:
-        return f" for {np.count_nonzero(which)} of {count} curves" if count > 1 else ""
-
     for name in estimate.undetermined if estimate else ():
         yield (f"the data do not determine {name}. Give it a value or bounds, or drop it from L.",)
     if first.basis and not first.period and (held := facts["nullity"][0]) < first.operator.order:
@@ -175,28 +181,42 @@ def _diagnoses(
         )
     if asked.criterion in ("gcv", "cv") and (through := share > 0.9).any():
         yield (
-            f"the fit nearly interpolates{some(through)}. If the data are noisy, the errors may be "
-            "correlated: try ",
-            *(Option('lam="auto"'), " or ", _AR1, "."),
+            f"the fit nearly interpolates{_some(through)}. If the data are noisy, use ",
+            *(Option('lam="auto"'), "."),
         )
-    if count == 1 and facts["flattened"].any():
+    if asked.criterion == "reml" and (busy := (share > 0.6) & (facts["n"] > 20)).any():
         yield (
-            "REML finds only noise beyond the null space, but GCV prefers a more flexible fit. "
-            "There may be a fast pattern such as a cycle: try ",
-            *(_GCV, ", or discover."),
-        )
-    if asked.criterion in ("auto", "reml") and (busy := (share > 0.6) & (facts["n"] > 20)).any():
-        yield (
-            f"the fit takes most of the degrees of freedom{some(busy)}. Either the data are nearly "
-            "free of noise, or the operator misses a fast pattern such as a harmonic; see "
-            "discover.",
+            f"the fit takes most of the degrees of freedom{_some(busy)}. Either the data are "
+            "nearly free of noise, or the operator misses a fast pattern such as a harmonic; "
+            "see discover.",
         )
     if (clear := facts["lag"] > 0).sum() > 0.2 * count:
         yield (
-            f"the residuals are autocorrelated{some(clear)} (lag 1: "
+            f"the residuals are autocorrelated{_some(clear)} (lag 1: "
             f"{_spread(facts['lag'][clear])}), so limits are too narrow. Try ",
-            *(_AR1, " or, if the pattern is signal, a smaller λ or another operator."),
+            *(
+                Option('noise="ar1"'),
+                " or, if the pattern is signal, a smaller λ or another operator.",
+            ),
         )
+    if len(wild := facts["wild"]):
+        times = np.unique(wild)
+        listed = ", ".join(f"{t:.8g}" for t in times[:_NAMED]) + ", ..." * (len(times) > _NAMED)
+        yield (
+            f"{len(wild)} wild point{'s' * (len(wild) > 1)}, over {_WILD} standard deviations from "
+            f"the curve, at t = {listed}. A weight of 0 leaves a point out.",
+        )
+
+
+def _wild_times(part: Part) -> Array:
+    """By residuals that allow for leverage, against their median size; if those are mostly 0, as
+    with coarse rounding, against a share of their root mean square."""
+    observed = part.observed
+    sizes = np.abs(part.residuals) * np.sqrt(observed.weights / np.maximum(part.slack, 1e-3))
+    typical = np.ma.median(np.ma.masked_where(observed.weights + 0 * sizes == 0, sizes), axis=0)
+    spread = np.maximum(1.4826 * typical.filled(0), np.sqrt((sizes**2).sum(0) / observed.n) / 2)
+    wild = (sizes > _WILD * spread) & (part.sse > observed.rounding) & (part.spare_df > 10)
+    return np.broadcast_to(observed.times, wild.shape)[wild]
 
 
 def _excess_correlation(part: Part) -> Array:

@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import scipy
 
 from lfda.data.values import Array, Indices, as_numbers, checked_matrix
 from lfda.errors import DataError, Option
 from lfda.lazy import cached_property
 from lfda.solvers.contract import Probe, Problem, Smoother
+from lfda.solvers.noise import FullNoise, Noise
+from lfda.solvers.spans.shaped import SHAPES
 
-_DRAWS = 12_000
+_DRAWS, _SIMULATIONS = 12_000, 512
 _CELLS = 2e7
 """The most entries in an array of points by functionals."""
 
@@ -40,9 +42,10 @@ class Band:
         factor: Any,
         errors: "Errors",
         shaped: Callable[[Array], Any],
+        obeying: Callable[[Array], Array] = lambda limits: limits,
     ) -> "Band":
         se = np.sqrt(np.maximum(variance, 0))
-        lower, upper = estimate - factor * se, estimate + factor * se
+        lower, upper = obeying(estimate - factor * se), obeying(estimate + factor * se)
         return cls(
             shaped(estimate), shaped(se), shaped(lower), shaped(upper), errors.level, errors.kind
         )
@@ -57,6 +60,20 @@ class Band:
                 for name, values in rows.items()
             )
             return "\n".join([title + f" of derivative {self.nu}" * bool(self.nu), *lines])
+
+
+def obeying(shapes: list[str], t: Array, nu: int, limits: Array) -> Array:
+    """The nearest limits that have the sign, or run the way, that the shapes give derivative nu.
+    Where t is NaN they stay."""
+    limits = limits.copy() if shapes else limits
+    for order, sign in sorted(SHAPES[shape] for shape in shapes)[::-1]:
+        rows = np.argsort(sign * t, kind="stable")[: np.count_nonzero(t == t)]
+        if order == nu:
+            limits[rows] = sign * np.maximum(sign * limits[rows], 0)
+        elif order == nu + 1:
+            for column in limits.T:
+                column[rows] = scipy.optimize.isotonic_regression(column[rows]).x
+    return limits
 
 
 @dataclass(frozen=True)
@@ -97,9 +114,9 @@ class Errors:
             return self
         return Errors(self.kind, self.level, self.cov[np.ix_(*[rows] * self.cov.ndim)])
 
-    @property
-    def pointwise_factor(self) -> float:
-        return NormalDist().inv_cdf((1 + self.level) / 2)
+    def factor(self, freedom: Array) -> Array:
+        """Student's quantile, which turns a standard error into limits."""
+        return np.asarray(scipy.special.stdtrit(np.fmax(freedom, 1), (1 + self.level) / 2))
 
 
 @dataclass(frozen=True)
@@ -109,6 +126,8 @@ class Uncertainty:
     problem: Problem
     lam: float
     errors: Errors
+    noise: Noise | FullNoise | None = None
+    """The errors' own, where the fit took them for independent."""
 
     @cached_property
     def smoother(self) -> Smoother:
@@ -132,7 +151,9 @@ class Uncertainty:
         problem, cov = self.problem, self.errors.cov
         if self._is_posterior(nu):
             return self.smoother.posterior_variance(t, nu)
-        if cov is None and problem.noise.independent:
+        if self.noise and len(t) * len(problem.observed.y) > _CELLS:
+            return self._simulated(self.noise, t, nu)
+        if cov is None and problem.noise.independent and not self.noise:
             cov = problem.noise.unweigh(np.ones((len(problem.observed.y), 1)))[:, 0]
         if cov is not None and cov.ndim == 1:
             return self.smoother.sampling_variance(t, nu, cov)
@@ -152,6 +173,14 @@ class Uncertainty:
         weights = (self.smoother.influence(Probe.at(block, nu)) for block in blocks if len(block))
         return np.concatenate([(a * self._errors_times(a)).sum(axis=0) for a in weights])
 
+    def _simulated(self, noise: Noise | FullNoise, t: Array, nu: int) -> Array:
+        """From seeded errors, so that the cost stays linear. A standard error is good to 3%."""
+        rng, total, n = np.random.default_rng(0), np.zeros(len(t)), len(self.problem.observed.y)
+        for _ in range(_SIMULATIONS // 8):
+            evidence = self.problem.given(noise.colour(rng.standard_normal((n, 8))))
+            total += (evidence.solve(np.full(8, self.lam))(t, nu) ** 2).sum(axis=1)
+        return total / _SIMULATIONS
+
     def covariance(self, probe: Probe) -> Array:
         if self._is_posterior(int(probe.nu.max())):
             return self.smoother.covariance(probe)
@@ -161,11 +190,11 @@ class Uncertainty:
     def _errors_times(self, weights: Array) -> Array:
         cov = self.errors.cov
         if cov is None:
-            return self.problem.noise.unweigh(weights)
+            return (self.noise or self.problem.noise).unweigh(weights)
         return cov @ weights if cov.ndim == 2 else cov[:, None] * weights
 
-    def simultaneous_factor(self, t: Array, nu: int) -> float:
-        """The quantile of the largest standardized error over t, from seeded Gaussian draws."""
+    def simultaneous_factor(self, t: Array, nu: int, freedom: float) -> float:
+        """For limits that hold at all of t at once, from seeded draws of the errors and of σ."""
         t = np.unique(t)
         most = int(np.clip(_CELLS / len(self.problem.observed.y), 60, 400))
         covariance = self.covariance(
@@ -174,6 +203,8 @@ class Uncertainty:
         size = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
         values, vectors = np.linalg.eigh(covariance / np.outer(size, size))
         root = (vectors * np.sqrt(np.abs(values)))[:, values > 1e-4].astype(np.float32)
-        draws = np.random.default_rng(0).standard_normal((root.shape[1], _DRAWS), np.float32)
-        largest = np.abs(root @ draws).max(axis=0)
-        return max(float(np.quantile(largest, self.errors.level)), self.errors.pointwise_factor)
+        rng = np.random.default_rng(0)
+        largest = np.abs(root @ rng.standard_normal((root.shape[1], _DRAWS), np.float32)).max(0)
+        if freedom < np.inf:
+            largest = largest / np.sqrt(rng.chisquare(max(freedom, 1), _DRAWS) / max(freedom, 1))
+        return float(np.quantile(largest, self.errors.level))

@@ -1,33 +1,145 @@
-"""The variances of one part's curves, with σ and any estimated parameters allowed for."""
+"""The errors of a part's curves, with all that was estimated allowed for.
+
+Under ``lam="auto"`` the squared error of a fit x̂ is E(x − x̂)², over the posterior of σ, λ and the
+errors' correlation. Otherwise it is the textbook's variance at the fit's own λ, unless that fit
+took errors for independent that are found to be correlated.
+"""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from lfda.data.values import Array, Indices
+from lfda.estimation.explanations import recast
 from lfda.estimation.parts import Part
+from lfda.estimation.run import by_default
+from lfda.model.cases import Case
 from lfda.results.functionals import Functional, evaluate
 from lfda.results.uncertainty import Errors, Uncertainty
+from lfda.solvers.contract import Probe, moments_of
+
+Curves = Callable[[Array, int], Array]
+
+
+@dataclass(frozen=True)
+class _Points:
+    t: Array
+    nu: int
+
+    def read(self, curves: Curves) -> Array:
+        return curves(self.t, self.nu)
+
+    def variance(self, uncertainty: Uncertainty) -> Array:
+        return uncertainty.pointwise(self.t, self.nu)
+
+    def moments(self, case: Case, lams: Array) -> tuple[Array, Array]:
+        return case.evidence.posterior(lams, case.curves, self.t, self.nu)
+
+
+@dataclass(frozen=True)
+class _Functional:
+    probe: Probe
+
+    @property
+    def nu(self) -> int:
+        return int(self.probe.nu.max())
+
+    def read(self, curves: Curves) -> Array:
+        return evaluate(self.probe, curves)[None]
+
+    def variance(self, uncertainty: Uncertainty) -> Array:
+        return uncertainty.covariance(self.probe)[0]
+
+    def moments(self, case: Case, lams: Array) -> tuple[Array, Array]:
+        return moments_of(
+            case.problem, case.y, lams, self.read, lambda S: S.covariance(self.probe)[0]
+        )
 
 
 def pointwise(errors: Errors, t: Array, nu: int, simultaneous: bool, part: Part) -> Array:
     """A row of variances for each time, then the factor that turns a standard error into limits."""
-    table = np.full((len(t) + 1, len(part.lams)), errors.pointwise_factor)
-    for curves, uncertainty, scale in _uncertainties(part, errors) if len(t) else ():
-        table[:-1, curves] = uncertainty.pointwise(t, nu)[:, None] * scale
-        if simultaneous:
-            table[-1, curves] = uncertainty.simultaneous_factor(t, nu)
-    table[:-1] += _from_parameters(part, lambda other: other(t, nu))
-    return table
+    if not len(t):
+        return np.ones((1, len(part.lams)))
+    variances, freedom = _squared_errors(part, errors, _Points(t, nu))
+    factors = errors.factor(freedom)
+    for curves, uncertainty, _ in _uncertainties(part, errors) if simultaneous else ():
+        found = uncertainty.simultaneous_factor(t, nu, float(freedom[curves[0]]))
+        factors[curves] = np.fmax(factors[curves], found)
+    return np.append(variances, [factors], axis=0)
 
 
 def of_functional(errors: Errors, functional: Functional, part: Part) -> Array:
-    probe, variances = functional.probe(part.pieces, rough=True), np.empty(len(part.lams))
-    for curves, uncertainty, scale in _uncertainties(part, errors):
-        variances[curves] = uncertainty.covariance(probe).item() * scale
-    return np.asarray(variances + _from_parameters(part, partial(evaluate, probe)))
+    """The variance, then the factor."""
+    variances, freedom = _squared_errors(
+        part, errors, _Functional(functional.probe(part.pieces, rough=True))
+    )
+    return np.append(variances, [errors.factor(freedom)], axis=0)
+
+
+def correlations(part: Part) -> Array:
+    """The fit's own or, where it did not look for one, that which its limits allow for."""
+    found = np.zeros(len(part.lams)) + part.settings.correlation.sum()
+    for places, other in _correlated(part):
+        found[places] = other.settings.correlation.item()
+    return found
+
+
+def _correlated(part: Part) -> list[tuple[Indices, Part]]:
+    """For a fit whose λ was named: the default fits that find correlated errors, by place."""
+    if part.model.noise != "auto" or part.settings.criterion == "auto":
+        return []
+    if "correlated" not in vars(part):
+        asked = replace(part.settings.with_lam(np.nan), criterion="auto", df=None, open_noise=True)
+        case = replace(part.case(), model=part.model.without_shapes(), settings=asked)
+        found = (other for other in by_default(case) if other.settings.correlation.size)
+        curves = part.observed.curves
+        part.knowing(
+            correlated=[(np.searchsorted(curves, one.observed.curves), one) for one in found]
+        )
+    return list(vars(part)["correlated"])
+
+
+def _squared_errors(
+    part: Part, errors: Errors, target: _Points | _Functional
+) -> tuple[Array, Array]:
+    """With the degrees of freedom of each curve's quantile."""
+    centre = target.read(replace(part, constrain=None) if part.constrain else part)
+    variances, freedom = np.empty(centre.shape), np.array(part.spare_df)
+    mixed = errors.kind == "posterior" and part.model.has_posterior(target.nu)
+    sources = (
+        [(np.arange(len(freedom)), part)]
+        if part.settings.criterion == "auto"
+        else _correlated(part)
+    )
+    plain = np.ones(len(freedom), bool)
+    for places, source in sources if mixed else ():
+        variances[:, places] = _over_nodes(source, target, centre[:, places])
+        plain[places], freedom[places] = False, source.observed.n - source.nullity
+    if plain.any():
+        rest = part.only(np.flatnonzero(plain))
+        for curves, uncertainty, scale in _uncertainties(rest, errors):
+            variances[:, np.flatnonzero(plain)[curves]] = (
+                target.variance(uncertainty)[:, None] * scale
+            )
+    for below, above in part.neighbours():
+        variances += (target.read(above) - target.read(below)) ** 2 / 4
+    return variances, np.where(errors.cov is None, freedom, np.inf)
+
+
+def _over_nodes(part: Part, target: _Points | _Functional, centre: Array) -> Array:
+    total, whole = np.zeros(centre.shape), part.case()
+    if part.offsets:
+        centre = centre - target.read(part.offset)
+    for z, rows, lams, weights in part.nodes:
+        case = recast(whole, z, rows)
+        _, squares = case.evidence.scores(lams, case.curves[:, None])
+        scales = weights * squares[:, 0] / np.maximum(case.n() - case.problem.nullity, 1)
+        mean, variance = target.moments(case, lams)
+        mean -= centre.T[rows, None]
+        total[:, rows] += (scales[:, None] @ variance + weights[:, None] @ mean**2)[:, 0].T
+    return total
 
 
 def _uncertainties(part: Part, errors: Errors) -> Iterator[tuple[Indices, Uncertainty, Any]]:
@@ -35,14 +147,19 @@ def _uncertainties(part: Part, errors: Errors) -> Iterator[tuple[Indices, Uncert
 
     A shape is left out: holding its constraints would claim certainty wherever the curve is flat.
     """
-    problem, rows = part.case().problem, part.observed.rows
-    for lam, curves in part.by_lam():
-        if errors.cov is None:
-            yield curves, Uncertainty(problem, lam, errors), part.sigma[curves] ** 2
-            continue
-        for own in [curves] if rows.shape[1] == 1 else curves[:, None]:
-            yield own, Uncertainty(problem, lam, errors.at_rows(rows[:, own[0] % rows.shape[1]])), 1
-
-
-def _from_parameters(part: Part, read: Callable[[Part], Array]) -> Any:
-    return sum((read(above) - read(below)) ** 2 / 4 for below, above in part.neighbours())
+    for twins, one in zip(part.observed.twins, part.alike(), strict=True):
+        problem, rows = one.case().problem, one.observed.rows
+        others = _correlated(one) if errors.cov is None else []
+        for lam, curves in one.by_lam():
+            if errors.cov is not None:
+                for own in [curves] if rows.shape[1] == 1 else curves[:, None]:
+                    given = errors.at_rows(rows[:, own[0] % rows.shape[1]])
+                    yield twins[own], Uncertainty(problem, lam, given), 1
+                continue
+            for places, other in others:
+                if (same := np.isin(places, curves)).any():
+                    noisy = Uncertainty(problem, lam, replace(errors, kind="sampling"), other.noise)
+                    yield twins[places[same]], noisy, other.sigma[same] ** 2
+                    curves = np.setdiff1d(curves, places)
+            if len(curves):
+                yield twins[curves], Uncertainty(problem, lam, errors), one.sigma[curves] ** 2

@@ -103,6 +103,9 @@ class Evidence(Protocol):
     def solve(self, lams: Array) -> Solution:
         """The fits, given one λ for each curve."""
 
+    def posterior(self, lams: Array, curves: Indices, t: Array, nu: int) -> tuple[Array, Array]:
+        """The mean and variance of D^nu x as (curves, λ, times), for a row of up to 8 λ each."""
+
     def residuals(self, lams: Array, curves: Indices) -> Iterator[Residuals]:
         """For each column of `lams`, which has a row for each of these curves' designs."""
 
@@ -167,6 +170,24 @@ def log_lams(problem: Problem, lams: Any, curves: Any = slice(None), margin: flo
 def null_fit(problem: Problem, y: Array) -> Solution:
     """Least squares in the null space: the fit of every column at λ = ∞."""
     return problem.given(y).solve(np.full(y.shape[1], np.inf))
+
+
+def moments_of(
+    problem: Problem,
+    y: Array,
+    lams: Array,
+    mean: Callable[[Solution], Array],
+    variance: Callable[[Smoother], Array],
+) -> tuple[Array, Array]:
+    """`Evidence.posterior` for one design and any functionals, by way of its smoothers."""
+    values, which = np.unique(lams, return_inverse=True)
+    variances = np.array([variance(problem.at(lam)) for lam in values])[which.reshape(lams.shape)]
+    solution = problem.given(y.repeat(lams.shape[1], axis=1)).solve(lams.ravel())
+    return mean(solution).T.reshape(variances.shape), variances
+
+
+def posterior_of(problem: Problem, y: Array, lams: Array, t: Array, nu: int) -> tuple[Array, Array]:
+    return moments_of(problem, y, lams, lambda x: x(t, nu), lambda S: S.posterior_variance(t, nu))
 
 
 def residuals_of(problem: Problem, lams: Array, y: Array) -> Iterator[Residuals]:

@@ -21,6 +21,7 @@ from lfda.solvers.contract import (
     Smoother,
     Solution,
     log_lams,
+    posterior_of,
     residuals_of,
 )
 from lfda.solvers.noise import FullNoise
@@ -113,6 +114,9 @@ class CorrelatedEvidence:
         for lam in np.unique(lams):
             pseudo[:, lams == lam] = self.problem.at(lam).pseudo_data(self.y[:, lams == lam])
         return self.problem.base.given(pseudo).solve(lams)
+
+    def posterior(self, lams: Array, curves: Indices, t: Array, nu: int) -> tuple[Array, Array]:
+        return posterior_of(self.problem, self.y[:, curves], lams, t, nu)
 
     def residuals(self, lams: Array, curves: Indices) -> Iterator[Residuals]:
         return residuals_of(self.problem, lams, self.y[:, curves])

@@ -1,6 +1,7 @@
 """What a model's equations say of their parameters, before any data do."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import sympy as sp
@@ -86,18 +87,29 @@ class Anatomy:
             found.append(np.where(usable[..., None], np.linalg.eigvals(companion), np.nan))
         return np.sort(np.concatenate(found, axis=-1) * -1j) * 1j
 
+    def _equation(self, values: Array) -> Array:
+        """Its monic coefficients and forcing, sampled."""
+        times = np.linspace(*self.domain, 67)[1:-1]
+        sampled = [functions.bound(values).unchecked(times) for functions in self.operators]
+        for j, u in self.family.forcings.items():
+            sampled[j] = np.append(u.bound(values).unchecked(times), sampled[j], axis=1)
+        for j, given in self.family.in_python.items():
+            sampled[j] = np.append(given(times), sampled[j], axis=1)
+        return np.concatenate([beta / beta[:, -1:] for beta in sampled], axis=1)
+
+    def fixed_order(self, values: Array, bounds: Array) -> list[int]:
+        """The permutation that puts the larger first, among parameters that can change places."""
+        order, symbols = list(range(len(values))), self.family.symbols
+        for j, k in combinations(order, 2):
+            if values[order[j]] < values[order[k]] and (bounds[j] == bounds[k]).all():
+                swap = {symbols[j]: symbols[k], symbols[k]: symbols[j]}
+                if all((f.xreplace(swap) - f).expand() == 0 for f in self._expressions):
+                    order[j], order[k] = order[k], order[j]
+        return order
+
     def redundant(self, values: Array) -> list[int]:
         """Parameters that can change together, or alone, and leave the equation as it is."""
-        times = np.linspace(*self.domain, 67)[1:-1]
-
-        def equation(at: Array) -> Array:
-            sampled = [functions.bound(at).unchecked(times) for functions in self.operators]
-            for j, u in self.family.forcings.items():
-                sampled[j] = np.append(u.bound(at).unchecked(times), sampled[j], axis=1)
-            for j, given in self.family.in_python.items():
-                sampled[j] = np.append(given(times), sampled[j], axis=1)
-            return np.concatenate([beta / beta[:, -1:] for beta in sampled], axis=1)
-
+        equation = self._equation
         sizes = np.abs(values) + 1e-9
         slopes = np.array(
             [equation(values + h) - equation(values - h) for h in np.diag(1e-5 * sizes)]

@@ -20,6 +20,7 @@ from lfda.solvers.contract import (
     Probe,
     Residuals,
     log_lams,
+    posterior_of,
     residuals_of,
 )
 from lfda.solvers.noise import FullNoise, Noise
@@ -153,6 +154,9 @@ class BasisEvidence:
             triangle = self.factor(lam, curves)
             unknowns[:, curves] = triangle.solve(triangle.sides)
         return self.problem.solution(lams, unknowns)
+
+    def posterior(self, lams: Array, curves: Indices, t: Array, nu: int) -> tuple[Array, Array]:
+        return posterior_of(self.problem, self.y[:, curves], lams, t, nu)
 
     def residuals(self, lams: Array, curves: Indices) -> Iterator[Residuals]:
         return residuals_of(self.problem, lams, self.y[:, curves])

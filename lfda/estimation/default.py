@@ -1,0 +1,152 @@
+"""What `lam="auto"` decides: λ, and whether the errors are correlated.
+
+REML with independent errors is the first explanation of a curve. Where its residuals or its df give
+cause, correlated errors are a rival. Each is scored by its likelihood and by the `oddity` that it
+leaves, as the likelihood alone lets noise explain away a peak. If the winner's residuals plainly
+show a cycle, the contest is held again among the fits with enough df to follow it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lfda.data.values import Array, Indices
+from lfda.estimation.explanations import Explanations
+from lfda.estimation.lam_search import Choice
+from lfda.estimation.residuals import Pattern
+from lfda.estimation.tables import Table, least
+
+Z_STEP, Z_FINER = 0.25, 8
+"""Correlations are tried this far apart in z, and located this many times more finely."""
+ODDITY = 1.0
+"""Its weight beside the deviance."""
+CORRELATION_PRICE = 3.0
+
+_DF_PER_CYCLE = 2.8
+"""A fit with this many passes about three quarters of a wave."""
+_DF_PRICE = 0.5
+"""The squared error, in σ², that following a cycle must save for each df that it adds."""
+_EFFECTIVE_POINTS = 12
+"""Correlated errors must leave this many independent values' worth, or they are a curve."""
+_POINTS_AGAINST_A_CYCLE = 20
+"""With fewer, they cannot be told from a cycle, and the cycle is kept."""
+_SPARE_DF = 20
+_GUARD = 2.0
+_NOISELESS = 0.05
+
+
+class Verdict(NamedTuple):
+    choice: Choice
+    z: Array
+    seen: Pattern
+
+    def put(self, rows: Indices, other: "Verdict", which: Any = slice(None)) -> None:
+        pairs = zip(*((*one.choice, one.z, *one.seen) for one in (self, other)), strict=True)
+        for whole, part in pairs:
+            whole[rows[which]] = part[which]
+
+
+def largest_z(n: Any) -> Array:
+    """n values with this correlation are worth n·exp(−2z) independent ones."""
+    return np.asarray(np.log(np.maximum(n / _EFFECTIVE_POINTS, 1)) / 2)
+
+
+def suspect(curves: Explanations, choice: Choice, seen: Pattern) -> Any:
+    """Might the errors be correlated? Then either the residuals are, or the fit follows them."""
+    n, df = curves.n, choice.df
+    # Smoothing alone leaves residuals with a correlation of about −1.4 df/n.
+    linked = (seen.lag + 1.4 * df / n) * np.sqrt(n * curves.curves) > 1.5
+    return (linked | (df > 12 + 0.05 * n)) & (largest_z(n) > Z_STEP)
+
+
+def decide(
+    curves: Explanations, choice: Choice, seen: Pattern, open_noise: bool, z: float = 0
+) -> Verdict:
+    """From REML's `choice` at the correlation z, and what is `seen` in its residuals."""
+    found = Verdict(Choice(*map(np.copy, choice)), np.full(curves.count, float(z)), seen)
+    wanted = _df_for_cycle(curves, found)
+    if open_noise and _try_correlation(curves, found, suspect(curves, choice, seen)):
+        brief = curves.n * np.exp(-2 * found.z) < _POINTS_AGAINST_A_CYCLE
+        wanted = np.where(brief & (wanted > 0), wanted, _df_for_cycle(curves, found))
+    if len(rows := wanted.nonzero()[0]):
+        curves.least_df[rows] = wanted[rows]
+        found.put(rows, _explained(curves, np.full(len(rows), float(z)), rows))
+        if open_noise:
+            _try_correlation(curves, found, (wanted > 0) & (largest_z(curves.n) > Z_STEP))
+    lams, spare = found.choice.lam, curves.n - curves.nullity - found.choice.df
+    close = (spare < _SPARE_DF) & (lams < np.inf)
+    if len(rows := (lams == 0).nonzero()[0]):
+        close[rows] &= ~curves.lack_noise(rows)
+    if len(rows := close.nonzero()[0]):
+        tables = Table(*curves.by_z(found.z[rows], rows, curves.table))
+        lams[rows] = _short_of_interpolation(tables, lams[rows], curves.curves)
+    return found
+
+
+def decide_pooled(curves: Explanations, open_noise: bool, z: float = 0) -> Verdict:
+    choice, _, seen = _explained(curves, np.array([float(z)]), np.zeros(1, np.intp))
+    return decide(curves, choice, seen, open_noise, z)
+
+
+def _df_for_cycle(curves: Explanations, found: Verdict) -> Array:
+    """Or 0, if the residuals show none that is worth following."""
+    seen, df, wanted = found.seen, found.choice.df, _DF_PER_CYCLE * found.seen.cycles
+    plain = (seen.cycle_squares > 2 + _DF_PRICE * (wanted - df)) & (seen.oddity > 0)
+    return np.asarray(wanted * (plain & (df < wanted) & (wanted < curves.n - curves.nullity)))
+
+
+def _explained(curves: Explanations, z: Array, rows: Indices) -> Verdict:
+    choice = Choice(*curves.by_z(z, rows, curves.choose))
+    return Verdict(choice, z, Pattern(*curves.by_z(z, rows, curves.pattern, choice.lam)))
+
+
+def _try_correlation(curves: Explanations, found: Verdict, suspects: Any) -> bool:
+    """Put it in where it wins. Did it ever?"""
+    if suspects.any() and len(rows := (suspects & curves.can_correlate).nonzero()[0]):
+        bar = found.choice.value + ODDITY * found.seen.oddity - CORRELATION_PRICE
+        rows, peaks = _peaks(curves, rows, bar[rows])
+        if len(rows):
+            rival = _explained(curves, peaks, rows)
+            found.put(rows, rival, rival.choice.value + ODDITY * rival.seen.oddity < bar[rows])
+            return bool(found.z.any())
+    return False
+
+
+def along_z(curves: Explanations, rows: Indices, read: Any, hopeless: float = np.inf) -> Array:
+    """`read` of each row's table, on a lattice of z from 0 to just beyond its largest. A row is
+    given up, as infinite, once it is `hopeless` above its least."""
+    limits = largest_z(curves.n[rows]) + Z_STEP
+    values = np.full((len(rows), int(limits.max() / Z_STEP) + 2), np.inf)
+    for j in range(values.shape[1] - 1):
+        near = values[:, max(j - 1, 0)] <= values.min(axis=1) + hopeless
+        if len(own := ((j * Z_STEP <= limits) & near).nonzero()[0]):
+            values[own, j] = read(curves.table(j * Z_STEP, rows[own]))
+    return values
+
+
+def _peaks(curves: Explanations, rows: Indices, bar: Array) -> tuple[Indices, Array]:
+    """The rows whose profile likelihood has a peak at some z > 0 that beats the bar, and that z."""
+    profile = along_z(curves, rows, lambda table: least(table.rhos, table.deviance)[1])
+    falling = np.append(np.ones((len(rows), 1), bool), profile[:, 1:] < profile[:, :-1], axis=1)
+    rises = np.append(np.isfinite(profile[:, 1:]) & ~falling[:, 1:], falling[:, :1] & False, axis=1)
+    node = np.where(falling & rises, profile, np.inf).argmin(axis=1)
+    around = np.clip(node, 1, profile.shape[1] - 2)[:, None] + np.arange(-1, 2)
+    before, here, after = np.take_along_axis(np.minimum(profile, 1e300), around, 1).T
+    bend = np.maximum(before + after - 2 * here, 1e-9)
+    shift = np.clip((before - after) / bend / 2, -1, 1)
+    z = np.round((around[:, 1] + shift) * Z_FINER) * Z_STEP / Z_FINER
+    lowest = here + shift * (after - before + shift * bend) / 2
+    kept = (falling & rises).any(axis=1) & (after < 1e300) & (z > 0) & (lowest < bar + 1)
+    return rows[kept], z[kept]
+
+
+def _short_of_interpolation(table: Table, lams: Array, pooled: int) -> Array:
+    """With few residual df, REML often settles on none. The prior of λ vanishes there, so this
+    takes that much of it. Data without noise show as next to no misfit at half the df."""
+    spare, most = table.free - table.df, np.minimum(table.free, _SPARE_DF)
+    share = np.clip(spare / most, 1e-4, 1)
+    rho, _ = least(table.rhos, table.deviance + _GUARD * (share - 1 - np.log(share)))
+    half = np.clip(np.abs(spare - table.free / 2).argmin(axis=1), 1, spare.shape[1] - 2)[:, None]
+    below, above = (np.take_along_axis(table.log_squares, half + k, 1)[:, 0] for k in (-1, 1))
+    misfit = 1 - (above - below) / (2 * table.step * pooled)
+    return np.where((lams == 0) & (misfit < _NOISELESS), 0, np.exp(rho))

@@ -1,0 +1,144 @@
+"""Curves whose explanations by a λ and a correlation can be scored: each for itself, or pooled.
+
+A correlation is written z, its inverse hyperbolic tangent; at 0 the errors are independent.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lfda.batches import Batches
+from lfda.data.observations import of_curves
+from lfda.data.values import Array, Indices
+from lfda.estimation.lam_search import Choice, choose
+from lfda.estimation.panels import Panel, Pool
+from lfda.estimation.residuals import Pattern, lacks_noise, pattern
+from lfda.estimation.tables import Table, least, table
+from lfda.model.cases import Case, cases
+from lfda.model.correlation import may_correlate
+from lfda.model.settings import Settings
+
+
+def z_of(settings: Settings) -> float:
+    return math.atanh(settings.correlation.item()) if settings.correlation.size else 0.0
+
+
+def with_z(settings: Settings, z: float) -> Settings:
+    return replace(settings, correlation=np.array([[math.tanh(z)]]) if z else np.empty((0, 1)))
+
+
+def recast(case: Case, z: float, curves: Any = None, sketch: bool = False) -> Case:
+    """Some of a case's curves, under another correlation."""
+    whole = curves is None or len(curves) == len(case.curves)
+    if whole and z == z_of(case.settings):
+        return case
+    observed, settings = (
+        case.observed if whole else case.observed.only(curves),
+        with_z(case.settings, z),
+    )
+    return Case(case.model, settings, case.model.problem(observed, settings, sketch))
+
+
+def residual_pattern(case: Case, fitted: Array) -> Pattern:
+    found = pattern(case.problem.noise.whiten(case.y - fitted), case.observed)
+    left = np.einsum("ij,ij,ij->j", case.y - fitted, case.y - fitted, case.observed.weights)
+    return Pattern(*(values * (left > case.observed.rounding) for values in found))
+
+
+def _pattern_at(lams: Array, case: Case) -> Pattern:
+    return residual_pattern(case, case.evidence.solve(lams * np.ones(len(case.curves))).fitted)
+
+
+class Explanations:
+    """Of each curve of a case. `rows` are places among those curves."""
+
+    def __init__(self, case: Case) -> None:
+        self.case, self.count, self.reach = case, len(case.curves), case.problem.reach
+        self.n, self.nullity = case.observed.n * np.ones(self.count), case.problem.nullity
+        self.curves, self.least_df = 1, np.zeros(self.count)
+
+    @property
+    def can_correlate(self) -> Any:
+        return may_correlate(self.case.observed) & np.ones(self.count, bool)
+
+    def table(self, z: float, rows: Indices) -> Table:
+        return self._table(z, rows).above(self.least_df[rows])
+
+    def choose(self, z: float, rows: Indices) -> Choice:
+        """By REML. Either all of these rows have a least df, or none has."""
+        if not self.least_df[rows].any():
+            return choose(self._panel(z, rows), "reml")
+        table = self.table(z, rows)
+        rhos, values = least(table.rhos, table.deviance)
+        df = table.at(table.df, rhos[:, None])[:, 0]
+        return Choice(np.exp(rhos), values, df, self.least_df[rows])
+
+    def _table(self, z: float, rows: Indices) -> Table:
+        case = recast(self.case, z, rows)
+        return table(case, case.curves, of_curves(self.reach, rows))
+
+    def pattern(self, z: float, rows: Indices, lams: Array) -> Pattern:
+        return _pattern_at(lams, recast(self.case, z, rows))
+
+    def _panel(self, z: float, rows: Indices) -> Panel:
+        return Panel(recast(self.case, z, rows))
+
+    def lack_noise(self, rows: Indices) -> Any:
+        return lacks_noise(self.case.observed.only(rows))
+
+    def by_z(self, z: Array, rows: Indices, read: Callable[..., Any], *more: Array) -> list[Array]:
+        """The fields of `read(z, rows, *more)`, where each row has a z of its own."""
+        found: list[Array] = []
+        for value in np.unique(z).tolist():
+            own = z == value
+            fields = read(value, rows[own], *(one[own] for one in more))
+            found = found or [np.empty((len(rows), *field.shape[1:])) for field in fields]
+            for whole, field in zip(found, fields, strict=True):
+                whole[own] = field
+        return found
+
+
+class PooledExplanations(Explanations):
+    """Of all the curves of some cases together, as one row."""
+
+    def __init__(self, built: Batches[Case]) -> None:
+        pool = Pool(built)
+        self.cases, self.count, self.reach, self.n = built, 1, pool.reach, pool.n.astype(float)
+        self.curves, self.nullity, self.least_df = pool.curves, pool.nullity, np.zeros(1)
+
+    @property
+    def can_correlate(self) -> Any:
+        return np.array([all(self.cases.map(lambda case: may_correlate(case.observed).all()))])
+
+    def at(self, z: float) -> Batches[Case]:
+        return self.cases.through(partial(_recast_all, z))
+
+    def _table(self, z: float, rows: Indices) -> Table:
+        each = self.at(z).map(partial(_summed_table, self.reach))
+        rhos, deviance, squares, df, free = np.sum(each, axis=0)
+        return Table(rhos / self.curves, deviance, squares, df / self.curves, free / self.curves)
+
+    def pattern(self, z: float, rows: Indices, lams: Array) -> Pattern:
+        lag, oddity, *cycle = np.concatenate(self.at(z).map(partial(_pattern_at, lams)), axis=1)
+        typical = np.median(cycle, axis=1, keepdims=True)
+        return Pattern(lag.mean(keepdims=True), oddity.sum(keepdims=True), *typical)
+
+    def lack_noise(self, rows: Indices) -> Any:
+        return np.array([all(self.cases.map(lambda case: lacks_noise(case.observed).all()))])
+
+    def _panel(self, z: float, rows: Indices) -> Panel:
+        return Pool(self.at(z))
+
+
+def _recast_all(z: float, case: Case) -> list[Case]:
+    if z == z_of(case.settings):
+        return [case]
+    return cases(case.model, with_z(case.settings, z), case.observed)
+
+
+def _summed_table(reach: Array, case: Case) -> Any:
+    return np.sum(table(case, case.curves, reach), axis=1, keepdims=True)

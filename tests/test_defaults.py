@@ -1,0 +1,181 @@
+"""The fit and its limits with no options, against known curves and dense calculations."""
+
+import numpy as np
+import pytest
+import scipy
+from oracle import assert_close, gauss
+
+import lfda
+from lfda import smooth
+from lfda.estimation import posterior
+
+
+def noise(n, link=0.0, curves=60, seed=0):
+    lags = np.abs(np.subtract.outer(range(n), range(n)))
+    return np.linalg.cholesky(link**lags) @ np.random.default_rng(seed).standard_normal((n, curves))
+
+
+def cover(band, truth):
+    return np.mean((truth >= band.lower.T) & (truth <= band.upper.T))
+
+
+def error(fit, truth):
+    return np.sqrt(np.mean((fit.fitted.T - truth) ** 2))
+
+
+T = np.linspace(0, 1, 200)
+X = np.sin(6 * T)
+
+
+def test_independent_errors_mostly_get_the_plain_fit():
+    y = X[:, None] + 0.2 * noise(200)
+    fit, plain = smooth(T, y), smooth(T, y, lam="reml", noise=None)
+    same = fit.correlation == 0
+    assert same.mean() > 0.9
+    assert_close(fit.fitted[:, same], plain.fitted[:, same], 1e-12)
+    assert plain.correlation is None
+
+
+@pytest.mark.parametrize("link", [0.5, 0.75])
+def test_correlated_errors_are_found_and_allowed_for(link):
+    y = X[:, None] + 0.2 * noise(200, link)
+    fit = smooth(T, y)
+    assert np.median(fit.correlation) == pytest.approx(link, abs=0.06)
+    assert error(fit, X) < 0.9 * error(smooth(T, y, lam="reml"), X)
+    assert 0.92 < cover(fit.band(), X) < 0.99
+    assert smooth(T, y, pooled=True).correlation[0] == pytest.approx(link, abs=0.03)
+    assert "AR(1)" in fit.summary()
+
+
+@pytest.mark.parametrize("options", [{"df": 8}, {"lam": "gcv"}, {"lam": 1e-3}])
+def test_a_named_lam_keeps_its_curve_but_its_limits_allow_for_correlation(options):
+    y = X[:, None] + 0.2 * noise(200, 0.7, 20)
+    fit, plain = smooth(T, y, **options), smooth(T, y, noise=None, **options)
+    np.testing.assert_array_equal(fit.fitted, plain.fitted)
+    assert cover(plain.band(), X) < 0.8
+    assert cover(fit.band(), X) > 0.9
+
+
+def test_each_curve_gets_what_it_would_alone():
+    y = np.column_stack([X + 0.2 * noise(200, link, 1)[:, 0] for link in (0, 0.4, 0.7)])
+    y[:, 0] += 0.3 * np.sin(70 * T)
+    y[::7, 1] = np.nan
+    together = smooth(T, y).band(T)
+    for j in range(3):
+        alone = smooth(T, y[:, j]).band(T)
+        assert_close(together.upper[:, j], alone.upper, 1e-6)
+
+
+def test_the_limits_are_a_dense_average_over_lam(monkeypatch):
+    t = np.linspace(0, 1, 12)
+    y = np.sin(5 * t) + 0.2 * noise(12, curves=1)[:, 0]
+    nodes, weights = gauss(t, 3)
+    Q = scipy.linalg.null_space(np.array([t, 1 + 0 * t]))
+    rows = Q.T @ np.maximum(t[:, None] - nodes, 0) * np.sqrt(weights)
+    sizes, vectors = np.linalg.eigh(rows @ rows.T)
+    U, fit = Q @ vectors, smooth(t, y, noise=None)
+    left = 1 / (1 + sizes / np.exp(np.linspace(-22, 8, 600))[:, None])
+    squares, df = left @ (U.T @ y) ** 2, 10 - left.sum(axis=1)
+    size = df * (1 - df / 10)
+    mass = size / np.sqrt(1 + size) * np.sqrt(left.prod(axis=1)) / squares**5
+    means, variances = y - (left * (U.T @ y)) @ U.T, 1 - left @ U.T**2
+    errors = squares[:, None] / 10 * variances + (means - fit.fitted) ** 2
+    expected = np.sqrt(mass @ errors / mass.sum())
+    np.testing.assert_allclose(fit.band().se, expected, 0.06)  # eight nodes stand for the posterior
+    monkeypatch.setattr(posterior, "_SHARES", (np.arange(2000) + 0.5) / 2000)
+    monkeypatch.setattr(posterior, "_MASSES", np.full(2000, 1 / 2000))
+    np.testing.assert_allclose(smooth(t, y, noise=None).band().se, expected, 0.01)
+
+
+@pytest.mark.parametrize("curve", [lambda t: np.exp(-4 * t), lambda t: np.sin(6 * t)])
+def test_eight_noisy_points_are_not_interpolated(curve):
+    t = np.linspace(0, 1, 8)
+    fit = smooth(t, curve(t)[:, None] + 0.05 * noise(8, curves=200))
+    assert fit.df.max() < 7.9
+    assert cover(fit.band(), curve(t)) > 0.92
+
+
+@pytest.mark.parametrize("n", [11, 15, 40, 400])
+def test_data_without_noise_are_reproduced(n):
+    t = np.linspace(0, 1, n)
+    for y in np.sin(6 * t), np.exp(-4 * t), 1 + 2 * t:
+        assert np.abs(smooth(t, y).residuals).max() < 1e-4
+
+
+def test_a_cycle_that_reml_flattens_is_kept():
+    t = np.linspace(0, 1, 40)
+    y = np.sin(60 * t)[:, None] + 0.2 * noise(40)
+    assert error(smooth(t, y, lam="reml"), np.sin(60 * t)) > 0.6
+    assert error(smooth(t, y), np.sin(60 * t)) < 0.22
+    melanoma = lfda.datasets.load("melanoma")
+    assert 9 < smooth(melanoma.t, melanoma.y).df < 18
+
+
+@pytest.mark.parametrize("link", [0, 0.5])
+@pytest.mark.parametrize(("L", "truth"), [(3, 6 * np.cos(6 * T)), (4, -36 * X)])
+def test_limits_of_derivatives_cover(L, truth, link):
+    fit = smooth(T, X[:, None] + 0.2 * noise(200, link, 100), L)
+    assert cover(fit.band(nu=L - 2), truth) > 0.9
+
+
+def test_limits_of_a_parameter_allow_for_correlation():
+    y, bounds = X[:, None] + 0.3 * noise(200, 0.7, 1), {"w": (4, 8)}
+    auto, told, plain = (
+        np.ptp(smooth(T, y[:, 0], "D^2 + w^2", bounds=bounds, **options).intervals["w"])
+        for options in ({}, {"noise": "ar1"}, {"noise": None, "lam": np.inf})
+    )
+    assert auto == pytest.approx(told, rel=0.05)
+    assert auto > 1.7 * plain
+
+
+def test_a_shape_lowers_lam_and_binds_the_limits():
+    t = np.linspace(0, 1, 30)
+    step = np.tanh(30 * (t - 0.4))
+    y = step[:, None] + 0.15 * noise(30, curves=10)
+    fit = smooth(t, y, shape="increasing")
+    assert error(fit, step) < error(smooth(t, y, lam=smooth(t, y).lam, shape="increasing"), step)
+    band = fit.band()
+    assert np.diff([band.lower, band.upper], axis=1).min() >= 0
+    assert fit.band(nu=1).lower.min() == 0
+    assert cover(band, step) > 0.93
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_season_beside_a_trend_has_no_level(order):
+    month = np.arange(120.0)
+    y = np.sin(month / 25) + 0.3 * np.sin(np.pi * month / 6) + 0.05 * noise(120, curves=1)[:, 0]
+    fit = smooth(month, y, dict([("trend", 2), ("season", lfda.harmonic(12))][::order]))
+    assert np.abs(fit.components["season"](month).reshape(-1, 12).mean(axis=1)).max() < 0.01
+    assert lfda.D * lfda.seasonal(12, 2) == lfda.harmonic(12, 2)
+
+
+def test_exchangeable_parameters_come_largest_first():
+    t = np.linspace(0, 10, 30)
+    y = (np.exp(-0.2 * t) - np.exp(-2 * t))[:, None] + 0.01 * noise(30, curves=4)
+    rates = smooth(t, y, "(D + a)*(D + b)").parameters
+    np.testing.assert_allclose([rates["a"] / 2, rates["b"] / 0.2], 1, 0.2)
+
+
+def test_the_model_check_keeps_its_size_under_correlation_and_its_power_without():
+    def rejected(y, **options):
+        checks = (lfda.check_model(T, one, 2, 0, simulations=39, **options) for one in y.T)
+        return np.mean([check.pvalue <= 0.05 for check in checks])
+
+    line = T[:, None] + noise(200, 0.6, 20)
+    assert rejected(line) <= 0.15
+    assert rejected(line, noise=None) > 0.6
+    assert rejected(X[:, None] + noise(200, 0, 20)) > 0.9
+
+
+def test_compare_does_not_take_correlated_noise_for_a_rough_curve():
+    y = np.sin(6 * T) + 0.3 * noise(200, 0.7, 1)[:, 0]
+    candidates = {"walk": 1, "wave": "D^2 + 36"}
+    assert lfda.compare(T, y, candidates).description == "wave"
+    assert lfda.compare(T, y, candidates, noise=None).description == "walk"
+
+
+def test_the_summary_names_wild_points():
+    y = X + 0.1 * noise(200, curves=1)[:, 0]
+    assert "wild" not in smooth(np.arange(200), y).summary()
+    y[[50, 120]] += 1.5
+    assert "at t = 50, 120." in " ".join(smooth(np.arange(200), y).summary().split())
