@@ -82,9 +82,12 @@ def test_the_limits_are_a_dense_average_over_lam(monkeypatch):
     errors = squares[:, None] / 10 * variances + (means - fit.fitted) ** 2
     expected = np.sqrt(mass @ errors / mass.sum())
     np.testing.assert_allclose(fit.band().se, expected, 0.06)  # eight nodes stand for the posterior
-    monkeypatch.setattr(posterior, "_SHARES", (np.arange(2000) + 0.5) / 2000)
-    monkeypatch.setattr(posterior, "_MASSES", np.full(2000, 1 / 2000))
-    np.testing.assert_allclose(smooth(t, y, noise=None).band().se, expected, 0.01)
+    finer = []
+    for shares in (np.arange(400).reshape(-1, 8) + 0.5) / 400:
+        monkeypatch.setattr(posterior, "_SHARES", shares)
+        monkeypatch.setattr(posterior, "_MASSES", np.full(8, 1 / 8))
+        finer.append(smooth(t, y, noise=None).band().se ** 2)
+    np.testing.assert_allclose(np.sqrt(np.mean(finer, axis=0)), expected, 0.01)
 
 
 @pytest.mark.parametrize("curve", [lambda t: np.exp(-4 * t), lambda t: np.sin(6 * t)])

@@ -13,7 +13,7 @@ import numpy as np
 from lfda.data.values import Array, Indices
 from lfda.estimation.explanations import Explanations
 from lfda.estimation.lam_search import Choice
-from lfda.estimation.residuals import Pattern
+from lfda.estimation.residuals import DF_PRICE, Pattern
 from lfda.estimation.tables import Table, least
 
 Z_STEP, Z_FINER = 0.25, 8
@@ -22,14 +22,12 @@ ODDITY = 1.0
 """Its weight beside the deviance."""
 CORRELATION_PRICE = 3.0
 
-_DF_PER_CYCLE = 2.8
-"""A fit with this many passes about three quarters of a wave."""
-_DF_PRICE = 0.5
-"""The squared error, in σ², that following a cycle must save for each df that it adds."""
 _EFFECTIVE_POINTS = 12
 """Correlated errors must leave this many independent values' worth, or they are a curve."""
 _POINTS_AGAINST_A_CYCLE = 20
 """With fewer, they cannot be told from a cycle, and the cycle is kept."""
+_SIGMAS, _SLIGHT = 1.8, 0.1
+"""A correlation this small, in standard errors or in itself, is left to the limits."""
 _SPARE_DF = 20
 _GUARD = 2.0
 _NOISELESS = 0.05
@@ -55,7 +53,7 @@ def suspect(curves: Explanations, choice: Choice, seen: Pattern) -> Any:
     """Might the errors be correlated? Then either the residuals are, or the fit follows them."""
     n, df = curves.n, choice.df
     # Smoothing alone leaves residuals with a correlation of about −1.4 df/n.
-    linked = (seen.lag + 1.4 * df / n) * np.sqrt(n * curves.curves) > 1.5
+    linked = seen.lag + 1.4 * df / n > np.maximum(_SIGMAS / np.sqrt(n * curves.curves), _SLIGHT)
     return (linked | (df > 12 + 0.05 * n)) & (largest_z(n) > Z_STEP)
 
 
@@ -90,8 +88,8 @@ def decide_pooled(curves: Explanations, open_noise: bool, z: float = 0) -> Verdi
 
 def _df_for_cycle(curves: Explanations, found: Verdict) -> Array:
     """Or 0, if the residuals show none that is worth following."""
-    seen, df, wanted = found.seen, found.choice.df, _DF_PER_CYCLE * found.seen.cycles
-    plain = (seen.cycle_squares > 2 + _DF_PRICE * (wanted - df)) & (seen.oddity > 0)
+    seen, df, wanted = found.seen, found.choice.df, found.seen.cycle_df
+    plain = (seen.cycle_squares > 2 + DF_PRICE * (wanted - df)) & (seen.oddity > 0)
     return np.asarray(wanted * (plain & (df < wanted) & (wanted < curves.n - curves.nullity)))
 
 

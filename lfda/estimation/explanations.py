@@ -44,9 +44,9 @@ def recast(case: Case, z: float, curves: Any = None, sketch: bool = False) -> Ca
 
 
 def residual_pattern(case: Case, fitted: Array) -> Pattern:
-    found = pattern(case.problem.noise.whiten(case.y - fitted), case.observed)
-    left = np.einsum("ij,ij,ij->j", case.y - fitted, case.y - fitted, case.observed.weights)
-    return Pattern(*(values * (left > case.observed.rounding) for values in found))
+    white = case.problem.noise.whiten(case.y - fitted)
+    beyond_rounding = np.einsum("ij,ij->j", white, white) > case.observed.rounding
+    return Pattern(*np.array(pattern(white, case.observed)) * beyond_rounding)
 
 
 def _pattern_at(lams: Array, case: Case) -> Pattern:

@@ -3,12 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lfda.data.observations import Observations
 from lfda.data.values import Array, Indices
 from lfda.jit.caching import jit_in_place
 
+DF_PRICE = 0.5
+"""The squared error, in σ², that following a cycle must save for each df that it adds."""
+
+_DF_PER_CYCLE = 2.8
+"""A fit with this many passes about three quarters of a wave."""
 _CHANCE = 4.0
 """Beyond 2 ln n, what the best of all the features gains on pure noise about one time in ten."""
 _SPENT = 4
@@ -24,54 +30,74 @@ class Pattern(NamedTuple):
     oddity: Array
     """What one more feature would gain in −2 ln likelihood, beyond chance: the best sine wave, or
     the best raised stretch of any width."""
-    cycles: Array
-    """How many the best sine wave has in the data's range."""
+    cycle_df: Array
+    """What it takes to follow the sine wave that is most worth it."""
     cycle_squares: Array
-    """The squares that it takes, beyond chance, in units of the variance that it leaves."""
+    """The squares of that wave, beyond chance, in units of the variance that it leaves."""
 
 
 def pattern(white: Array, observed: Observations) -> Pattern:
     """Of residuals in the order of the batch's rows."""
-    white, times = np.ascontiguousarray(white), observed.times
+    times = observed.times
     folded = observed.phases is not times and (np.diff(times, axis=0) < 0).any(axis=0)
     if np.any(folded):
         order = np.argsort(np.where(observed.weights[:, : times.shape[1]], times, np.inf), 0)
         white, times = np.take_along_axis(white, order, 0), np.take_along_axis(times, order, 0)
-    size = 2 ** (len(white).bit_length() + 1)
-    binned, found = np.zeros((white.shape[1], size), np.float32), np.empty((2, white.shape[1]))
-    _scan(white, np.ascontiguousarray(times), observed.n, np.empty(len(white) + 1), binned, found)
-    sizes, n = np.abs(np.fft.rfft(binned)), observed.n
-    wave, chance = np.minimum(2 * sizes.max(axis=1) ** 2 / n, 0.95), 2 * np.log(n) + _CHANCE
-    spare = np.maximum(n - _SPENT, 0)
-    oddity = -spare * np.log1p(-np.clip(found[1], wave, 0.95)) - chance
-    cycles = sizes.argmax(axis=1) * _FILLED * np.logical_not(folded)  # a period forbids most
-    return Pattern(found[0], np.maximum(oddity, 0), cycles, spare * wave / (1 - wave) - chance)
+    n, count = observed.n, white.shape[1]
+    sizes = 2 ** (np.frexp(n)[1].astype(np.intp) + 1)  # each curve's own, as if it were alone
+    binned, found = np.zeros((count, sizes.max()), np.float32), np.empty((5, count))
+    columns = np.ascontiguousarray(white.T), np.ascontiguousarray(times.T)
+    _scan(*columns, n, sizes, np.empty(len(white) + 1), binned, found)
+    chance, spare = 2 * np.log(n) + _CHANCE + np.zeros(count), np.maximum(n - _SPENT, 0)
+    for size in (different := set(sizes.tolist())):
+        own = sizes == size if len(different) > 1 else slice(None)
+        found[2:, own] = _waves(binned[own, :size], chance[own])
+    stretch, (wave, cycle) = found[1], np.minimum(found[2:4] / n, 0.95)
+    oddity = -spare * np.log1p(-np.clip(stretch, wave, 0.95)) - chance
+    needed = found[4] * np.logical_not(folded)  # a period forbids most waves
+    return Pattern(found[0], np.maximum(oddity, 0), needed, spare * cycle / (1 - cycle) - chance)
+
+
+def _waves(binned: Array, chance: Array) -> Array:
+    """The squares of the strongest wave; then the squares and df of that most worth following."""
+    heights, found = np.abs(scipy.fft.rfft(binned)), np.zeros((3, len(binned)))
+    found[0] = 2 * heights.max(axis=1) ** 2
+    if len(rows := (found[0] > chance / 2).nonzero()[0]):
+        squares = 2 * heights[rows] ** 2
+        df = np.arange(heights.shape[1], dtype=np.float32) * (_FILLED * _DF_PER_CYCLE)
+        strong = squares >= np.minimum(chance[rows], found[0, rows] * 0.999)[:, None]
+        best = np.where(strong, squares - DF_PRICE * df, -np.inf).argmax(axis=1)
+        found[1:, rows] = squares[np.arange(len(rows)), best], df[best]
+    return found
 
 
 @jit_in_place
-def _scan(white: Array, times: Array, n: Indices, sums: Array, binned: Array, found: Array) -> None:
+def _scan(
+    white: Array, times: Array, n: Indices, sizes: Indices, sums: Array, binned: Array, found: Array
+) -> None:
     """For each curve: its lag, the share of its squares in the best stretch, and its bins."""
-    for curve in range(white.shape[1]):
-        count, own = n[curve % len(n)], curve % times.shape[1]
+    for curve in range(len(white)):
+        count, own = n[curve % len(n)], curve % len(times)
         squares, products, before, best = 1e-300, 0.0, 0.0, 0.0
         sums[0] = 0.0
         for i in range(count):
-            value = white[i, curve]
+            value = white[curve, i]
             squares, products, before = squares + value * value, products + value * before, value
             sums[i + 1] = sums[i] + value
         width = 1
         while 2 * width <= count:
+            most = 0.0
             for start in range(0, count - width + 1, (width + 3) // 4):
-                best = max(best, (sums[start + width] - sums[start]) ** 2 / width)
-            width *= 2
+                most = max(most, abs(sums[start + width] - sums[start]))
+            best, width = max(best, most * most / width), 2 * width
         found[0, curve], found[1, curve] = products / squares, best / squares
-        rate = _FILLED * binned.shape[1] / (times[count - 1, own] - times[0, own] + 1e-300)
+        rate = _FILLED * sizes[curve % len(n)] / (times[own, count - 1] - times[own, 0] + 1e-300)
         scale = squares**-0.5
         for i in range(count):
-            place = (times[i, own] - times[0, own]) * rate
+            place = (times[own, i] - times[own, 0]) * rate
             cell = int(place)
-            binned[curve, cell] += (cell + 1 - place) * scale * white[i, curve]
-            binned[curve, cell + 1] += (place - cell) * scale * white[i, curve]
+            binned[curve, cell] += (cell + 1 - place) * scale * white[curve, i]
+            binned[curve, cell + 1] += (place - cell) * scale * white[curve, i]
 
 
 def lacks_noise(observed: Observations) -> Any:
