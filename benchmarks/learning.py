@@ -52,14 +52,13 @@ def rejections(draws: int) -> Iterator[list[object]]:
     t = np.linspace(0, 10, 100)
     bump = np.exp(-((t - 5) ** 2))
     cases = {"known": ("D^3 + 4*D", 0.0), "w estimated": ("D^3 + w^2*D", 0.0)}
-    cases["AR(1) errors, correlation 0.5"] = ("D^3 + 4*D", 0.5)
+    cases |= {f"AR(1) errors, correlation {link}": ("D^3 + 4*D", link) for link in (0.3, 0.6)}
     for name, (L, link) in cases.items():
         rng, row = np.random.default_rng(3), []
         root = np.linalg.cholesky(link ** np.abs(np.subtract.outer(range(100), range(100))))
-        options = {"noise": "ar1"} if link else {}
         for height, count in ((0, draws), (SD, draws // 10), (2 * SD, draws // 10)):
             ys = np.sin(2 * t) + height * bump + rng.normal(0, SD, (count, 100)) @ root.T
-            checks = (lfda.check_model(t, y, L, rng, simulations=199, **options) for y in ys)
+            checks = (lfda.check_model(t, y, L, rng, simulations=199) for y in ys)
             row.append(float(np.mean([check.pvalue <= 0.05 for check in checks])))
         yield [name, *row]
 
@@ -73,7 +72,7 @@ def run(share: float) -> None:
     )
     draws = round(500 * share)
     table(f"Coverage of 95% limits ({draws} draws)", ["L", "parameters", "curve"], intervals(draws))
-    draws = round(2000 * share)
+    draws = round(1000 * share)
     table(
         f"check_model: rejections at 5% ({draws} draws under the model, {draws // 10} with a bump)",
         ["harmonic acceleration", "true model", "bump of 1σ", "bump of 2σ"],

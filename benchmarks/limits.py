@@ -22,6 +22,7 @@ def coverage(draws: int) -> Iterator[list[object]]:
     covariances = {
         "independent": np.eye(200),
         "AR(1), 0.5": 0.5**lags,
+        "AR(1), 0.6, plus white": (0.6**lags + np.eye(200)) / 2,
         "AR(1), 0.8, plus white": (0.8**lags + np.eye(200)) / 2,
         "growing fourfold": np.diag(0.4 + 1.2 * t) ** 2,
     }

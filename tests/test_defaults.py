@@ -121,6 +121,11 @@ def test_limits_of_derivatives_cover(L, truth, link):
     assert cover(fit.band(nu=L - 2), truth) > 0.9
 
 
+def test_limits_cover_when_white_noise_is_added_to_correlated_noise():
+    y = X[:, None] + 0.14 * (noise(200, 0.6, 100) + noise(200, 0, 100, seed=1))
+    assert cover(smooth(T, y).band(), X) > 0.9
+
+
 def test_limits_of_a_parameter_allow_for_correlation():
     y, bounds = X[:, None] + 0.3 * noise(200, 0.7, 1), {"w": (4, 8)}
     auto, told, plain = (

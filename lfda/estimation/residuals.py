@@ -20,6 +20,7 @@ _CHANCE = 4.0
 _SPENT = 4
 """The df that a feature and a low trend take from the residuals."""
 _HIGHEST_ORDER, _VANISHING, _FEW = 7, 0.02, 500
+_LAGS = 8
 _FILLED = 0.62
 """The share of the Fourier transform's length that the data's range takes."""
 
@@ -121,3 +122,16 @@ def _differences(observed: Observations, order: int) -> Array:
         shares = 1 / (gaps + np.eye(order + 1)).prod(axis=3)
         squares = (shares * y).sum(axis=2) ** 2 / (shares**2).sum(axis=2)
         return np.asarray(np.where(real, squares, 0).sum(axis=0) / real.sum(axis=0))
+
+
+def memory(white: Array, n: Array, df: Array) -> Array:
+    """The variance of a local mean of whitened residuals, over what white noise would give.
+
+    It exceeds 1 where the errors remember longer than their model, as AR(1) plus white noise does.
+    Smoothing takes about 1.4 df/n from each lag that is short beside the fit's own scale.
+    """
+    total, squares = np.ones(white.shape[1]), np.einsum("ij,ij->j", white, white) + 1e-300
+    for lag in range(1, min(_LAGS + 1, len(white))):
+        found = np.einsum("ij,ij->j", white[lag:], white[:-lag]) / squares + 1.4 * df / n
+        total += 2 * found * (2 * lag * df < n)
+    return total

@@ -14,6 +14,7 @@ import numpy as np
 from lfda.data.values import Array, Indices
 from lfda.estimation.explanations import recast
 from lfda.estimation.parts import Part
+from lfda.estimation.residuals import memory
 from lfda.estimation.run import by_default
 from lfda.model.cases import Case
 from lfda.results.functionals import Functional, evaluate
@@ -137,9 +138,18 @@ def _over_nodes(part: Part, target: _Points | _Functional, centre: Array) -> Arr
         _, squares = case.evidence.scores(lams, case.curves[:, None])
         scales = weights * squares[:, 0] / np.maximum(case.n() - case.problem.nullity, 1)
         mean, variance = target.moments(case, lams)
+        if z and part.model.noise == "auto":
+            scales = (
+                scales * np.maximum(_memory(case, np.exp(np.log(lams).mean(axis=1))), 1)[:, None]
+            )
         mean -= centre.T[rows, None]
         total[:, rows] += (scales[:, None] @ variance + weights[:, None] @ mean**2)[:, 0].T
     return total
+
+
+def _memory(case: Case, lams: Array) -> Array:
+    white = case.problem.noise.whiten(case.y - case.evidence.solve(lams).fitted)
+    return memory(white, case.n(), case.df(lams))
 
 
 def _uncertainties(part: Part, errors: Errors) -> Iterator[tuple[Indices, Uncertainty, Any]]:
