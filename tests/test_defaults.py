@@ -66,6 +66,18 @@ def test_each_curve_gets_what_it_would_alone():
         assert_close(together.upper[:, j], alone.upper, 1e-6)
 
 
+def test_pooled_curves_with_their_own_gaps_have_limits():
+    y = X[:, None] + 0.2 * noise(200, 0.7, 12)
+    y[np.random.default_rng(0).uniform(size=y.shape) < 0.1] = np.nan
+    assert cover(smooth(T, y, pooled=True).band(), X) > 0.9
+
+
+def test_a_sum_held_to_its_null_space_has_limits_that_allow_for_correlation():
+    y, options = X + 0.2 * noise(200, 0.7, 1)[:, 0], {"L": {"a": 2, "b": "D^2 + 36"}, "lam": np.inf}
+    plain = smooth(T, y, noise=None, **options).band().se
+    assert (smooth(T, y, **options).band().se > 1.5 * plain).all()
+
+
 def test_the_limits_are_a_dense_average_over_lam(monkeypatch):
     t = np.linspace(0, 1, 12)
     y = np.sin(5 * t) + 0.2 * noise(12, curves=1)[:, 0]
@@ -128,12 +140,12 @@ def test_limits_cover_when_white_noise_is_added_to_correlated_noise():
 
 def test_limits_of_a_parameter_allow_for_correlation():
     y, bounds = X[:, None] + 0.3 * noise(200, 0.7, 1), {"w": (4, 8)}
-    auto, told, plain = (
+    auto, told, named, plain = (
         np.ptp(smooth(T, y[:, 0], "D^2 + w^2", bounds=bounds, **options).intervals["w"])
-        for options in ({}, {"noise": "ar1"}, {"noise": None, "lam": np.inf})
+        for options in ({}, {"noise": "ar1"}, {"lam": np.inf}, {"noise": None, "lam": np.inf})
     )
     assert auto == pytest.approx(told, rel=0.05)
-    assert auto > 1.7 * plain
+    assert named >= auto > 1.7 * plain
 
 
 def test_a_shape_lowers_lam_and_binds_the_limits():

@@ -37,6 +37,8 @@ class Estimate:
     bounds: Array
     rivals: dict[int, tuple[Array, Array]] = field(default_factory=dict)
     redundant: Sequence[int] = ()
+    correlated: "Estimate | None" = None
+    """Under the correlated errors that this one ignores. Its limits are taken in."""
 
     @property
     def values(self) -> dict[str, float]:
@@ -115,7 +117,10 @@ class Estimate:
 
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:
-        return {name: self._interval(axis) for axis, name in enumerate(self.values)}
+        own = {name: self._interval(axis) for axis, name in enumerate(self.values)}
+        for name, (low, high) in self.correlated.intervals.items() if self.correlated else ():
+            own[name] = min(low, own[name][0]), max(high, own[name][1])
+        return own
 
     @property
     def undetermined(self) -> list[str]:

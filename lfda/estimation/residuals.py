@@ -124,7 +124,7 @@ def _differences(observed: Observations, order: int) -> Array:
         return np.asarray(np.where(real, squares, 0).sum(axis=0) / real.sum(axis=0))
 
 
-def memory(white: Array, n: Array, df: Array) -> Array:
+def memory(white: Array, n: Indices, df: Array) -> Array:
     """The variance of a local mean of whitened residuals, over what white noise would give.
 
     It exceeds 1 where the errors remember longer than their model, as AR(1) plus white noise does.

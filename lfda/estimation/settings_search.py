@@ -40,15 +40,26 @@ def search(
 ) -> tuple[Settings, Estimate | None]:
     """The settings that suit these curves together, and the estimate of any parameters."""
     found, estimate = _searched(model, batches, settings, bounds)
-    if settings.open_noise and settings.criterion == "auto" and settings.free(["lam"]):
-        curves = PooledExplanations(Objective(model, batches, found).cases(found, check=True))
-        if decide_pooled(curves, open_noise=True).z.any():
+    if settings.open_noise and settings.criterion == "auto":
+        if settings.free(["lam"]) and _is_correlated(model, batches, found):
             found, estimate = _searched(model, batches, with_free_correlation(settings), bounds)
+    elif settings.open_noise and estimate and _is_correlated(model, batches, found):
+        # The curve stays as it was asked for, but the limits must allow for the correlation.
+        default = with_free_correlation(settings.by_default(unknown(len(model.terms), first=1.0)))
+        estimate = replace(estimate, correlated=_searched(model, batches, default, bounds)[1])
     if found.free(["adaptive"]):
         found = adapted(Objective(model, batches, found))
         if settings.open_noise:  # the weight may follow what was taken for noise
             found = replace(found, correlation=settings.correlation, open_noise=True)
     return found, estimate
+
+
+def _is_correlated(model: Model, batches: Batches[Observations], settings: Settings) -> bool:
+    if settings.criterion != "auto":
+        first = batches.map(lambda batch: batch.only(np.zeros(1, np.intp)))[0]
+        settings = settings.by_default(model.finite_ratios(first, settings))
+    curves = PooledExplanations(Objective(model, batches, settings).cases(settings, check=True))
+    return bool(decide_pooled(curves, open_noise=True).z.any())
 
 
 def with_free_correlation(settings: Settings) -> Settings:

@@ -128,6 +128,11 @@ class Model:
             terms.append(NumericTerm(operator, j, log_ratio, shared.get(j, 0)))
         return terms
 
+    def finite_ratios(self, observed: Observations, settings: Settings) -> Array:
+        """Of each term's λ to the first's, even where those were given as 0 or ∞."""
+        terms = self.numeric_terms(observed, settings, weighted=False)
+        return np.exp([[term.log_ratio - terms[0].log_ratio] for term in terms])
+
     def problems(
         self, observed: Observations, settings: Settings, sketch: bool = False, check: bool = False
     ) -> list[Problem]:

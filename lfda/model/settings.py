@@ -77,6 +77,11 @@ class Settings:
     def with_lam(self, lam: float) -> "Settings":
         return replace(self, lam=np.array([[lam]]))
 
+    def by_default(self, ratios: Array) -> "Settings":
+        """With λ and the kind of noise left to the default."""
+        changes: dict[str, Any] = {"criterion": "auto", "df": None, "open_noise": True}
+        return replace(self, lam=unknown(1), ratios=ratios, **changes)
+
     def pooling(self) -> "Settings":
         """With all that is free pooled."""
         return replace(self, pooled=frozenset(KINDS))

@@ -92,8 +92,8 @@ def _correlated(part: Part) -> list[tuple[Indices, Part]]:
     if part.model.noise != "auto" or part.settings.criterion == "auto":
         return []
     if "correlated" not in vars(part):
-        asked = replace(part.settings.with_lam(np.nan), criterion="auto", df=None, open_noise=True)
-        case = replace(part.case(), model=part.model.without_shapes(), settings=asked)
+        asked = part.settings.by_default(part.model.finite_ratios(part.observed, part.settings))
+        case = Case(part.model.without_shapes(), asked, part.model.problem(part.observed, asked))
         found = (other for other in by_default(case) if other.settings.correlation.size)
         curves = part.observed.curves
         part.knowing(
@@ -149,7 +149,7 @@ def _over_nodes(part: Part, target: _Points | _Functional, centre: Array) -> Arr
 
 def _memory(case: Case, lams: Array) -> Array:
     white = case.problem.noise.whiten(case.y - case.evidence.solve(lams).fitted)
-    return memory(white, case.n(), case.df(lams))
+    return memory(white, case.observed.n, case.df(lams))
 
 
 def _uncertainties(part: Part, errors: Errors) -> Iterator[tuple[Indices, Uncertainty, Any]]:
