@@ -65,12 +65,13 @@ def _facts(part: Part) -> tuple[Facts, Estimate | Limits | None]:
         "σ": part.reported(part.sigma),
         "GCV": part.gcv,
         "cycle": part.choice.least_df,
-        "lag": _excess_correlation(part) if part.model.noise != "auto" else 0,
         **{("λ", j): lams for j, lams in enumerate(part.settings.term_lams)},
         **{("parameter", name): value for name, value in part.parameters.items()},
     }
     facts: Facts = {name: values * np.ones(len(part.lams)) for name, values in of_each.items()}
     facts["correlation"], facts["wild"] = correlations(part), _wild_times(part)
+    by_default = part.model.noise == "auto" and part.settings.criterion == "auto"
+    facts["lag"] = _excess_correlation(part) * (facts["correlation"] == 0) * (not by_default)
     if part.model.noise == "by_time":
         facts["weights"] = observed.weights[: observed.n[0], 0]
     if weights:
