@@ -70,7 +70,7 @@ def run(share: float) -> None:
         ["signals", "curve", "slope", "share given a plain D^m"],
         discovery(draws),
     )
-    draws = round(500 * share)
+    draws = round(200 * share)
     table(f"Coverage of 95% limits ({draws} draws)", ["L", "parameters", "curve"], intervals(draws))
     draws = round(1000 * share)
     table(

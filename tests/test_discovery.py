@@ -168,7 +168,7 @@ def test_a_tiny_sample_of_a_line_stays_near_the_line(n):
 def test_the_result_has_limits_pickles_and_goes_back_into_smooth():
     y = STRUCTURES["line and cycle"][0](T) + noise()
     best = pickle.loads(pickle.dumps(discover(T, y))).best
-    expected = smooth(T, y, "D^4 + w^2*D^2")
+    expected = smooth(T, y, "D^4 + w^2*D^2", noise=None)
     assert best.intervals["w"] == pytest.approx(expected.intervals["w"], abs=1e-3)
     assert_close(best.band(T).se, expected.band(T).se, 0.02)
     assert_close(smooth(T, y, best.operator).fitted, best.fitted, 1e-5)

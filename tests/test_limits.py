@@ -155,8 +155,11 @@ def coverage(band, truth):
 
 def test_default_bands_cover_a_smooth_curve_and_its_slope():
     t = np.linspace(0, 1, 100)
-    fit = smooth(t, np.sin(6 * t)[:, None] + np.random.default_rng(0).normal(0, 0.2, (100, 150)))
-    assert 0.93 < coverage(fit.band(t), np.sin(6 * t)).mean() < 0.98
+    y = np.sin(6 * t)[:, None] + np.random.default_rng(0).normal(0, 0.2, (100, 150))
+    fit, plain = smooth(t, y), smooth(t, y, lam="reml", noise=None).band(t)
+    assert 0.93 < coverage(plain, np.sin(6 * t)).mean() < 0.98
+    assert 1 < np.median(fit.band(t).se / plain.se) < 1.15  # the price of what was estimated
+    assert coverage(fit.band(t), np.sin(6 * t)).mean() > 0.93
     assert coverage(fit.band(t, 1), 6 * np.cos(6 * t)).mean() > 0.93
     whole = fit.band(t[::4], simultaneous=True)
     assert coverage(whole, np.sin(6 * t[::4])).all(axis=0).mean() > 0.9

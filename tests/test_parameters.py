@@ -441,7 +441,7 @@ def test_a_frequency_is_found_with_other_options(options):
 def test_correlated_errors_widen_the_interval():
     t = times(200, 0, 40, even=True)
     y = np.sin(t) + scipy.signal.lfilter([1], [1, -0.7], noise(200))
-    plain = smooth(t, y, OSCILLATOR, lam=np.inf)
+    plain = smooth(t, y, OSCILLATOR, lam=np.inf, noise=None)
     fit = smooth(t, y, OSCILLATOR, lam=np.inf, noise="ar1")
     assert fit.correlation == pytest.approx(0.7, abs=0.15)
     assert np.ptp(fit.intervals["w"]) > 1.5 * np.ptp(plain.intervals["w"])
