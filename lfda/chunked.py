@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lfda.batches import InMemory
-from lfda.data.chunks import OnDask, whole
+from lfda.data.chunks import OnDask, task
 from lfda.data.labels import Labels
 from lfda.data.samples import Samples
 from lfda.data.values import Array
@@ -45,13 +45,11 @@ class _LazyGatherer(Gatherer):
     parts: OnDask
 
     def _each_chunk(self, read: Callable[[Gatherer], Array], shapes: list[Any]) -> list[Any]:
-        from dask import array, delayed
+        from dask import array
 
-        shared, meta = whole(read), np.empty((0,) * len(shapes[0]))
+        read_chunk, meta = task(_read_chunk, read), np.empty((0,) * len(shapes[0]))
         return [
-            array.from_delayed(
-                delayed(_read_chunk)(shared, chunk.items, chunk.samples), shape, meta=meta
-            )
+            array.from_delayed(read_chunk(chunk.items, chunk.samples), shape, meta=meta)
             for chunk, shape in zip(self.parts.chunks, shapes, strict=True)
         ]
 

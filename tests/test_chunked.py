@@ -91,6 +91,19 @@ def test_what_is_learned_from_all_curves_does_not_depend_on_the_chunks(options):
         assert_close(lazy.intervals[name], limits, 1e-4)
 
 
+def test_results_computed_together_hold_few_chunks_at_a_time():
+    t, held = np.linspace(0, 1, 20), []
+    y = dask.array.random.default_rng(0).normal(size=(20, 120), chunks=(20, 3))
+    fit = smooth("t", xr.DataArray(y, {"t": t}, ("t", "curve")), lam="gcv")
+
+    def count(key, result, graph, state, worker):
+        held.append(sum(str(name).startswith("_applied") for name in state["cache"]))
+
+    with dask.callbacks.Callback(posttask=count):
+        dask.compute(fit.df.mean(), (fit.fitted**2).mean(), scheduler="sync")
+    assert 0 < max(held) < 5
+
+
 def test_lazy_limits_obey_a_shape():
     few = ARRAY[:2, :, :1]
     lazy, eager = (smooth("t", y, shape="increasing") for y in (few.chunk(row=1), few))

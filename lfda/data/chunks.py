@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial, update_wrapper
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class OnDask:
 
         chunks, cut = [], _by_columns if samples.owner is None else _by_rows
         for bare, y, w in cut(samples):
-            loaded = delayed(_loaded)(whole(bare), y, w)
+            loaded = task(_loaded, bare)(y, w)
             batches = delayed(Samples.batches)(loaded, cycle)
             chunks.append(Chunk(loaded, batches, int(np.prod(bare.curve_shape)), bare.origin))
         return cls(chunks)
@@ -56,22 +57,17 @@ class OnDask:
         return OnDask([replace(chunk, items=items) for chunk, items in made])
 
     def _each(self, function: Callable[[Any], Any], flatten: bool) -> list[Any]:
-        from dask import delayed
-
-        shared = whole(function)
-        return [delayed(_applied)(shared, chunk.items, flatten) for chunk in self.chunks]
+        apply = task(_applied, function)
+        return [apply(chunk.items, flatten) for chunk in self.chunks]
 
 
-def whole(value: Any) -> Any:
-    """A value that stands once in the graph, and that Dask does not take apart."""
+def task(function: Callable[..., Any], first: Any) -> Any:
+    """With its first argument inside. As a node that many tasks share, that would lead Dask to
+    finish one result for all the chunks before the next, and to hold them all meanwhile."""
     from dask import delayed
 
-    return delayed(_Sealed(value), traverse=False).value
-
-
-@dataclass(frozen=True)
-class _Sealed:
-    value: Any
+    sealed = partial(function, first)
+    return delayed(update_wrapper(sealed, function), traverse=False)
 
 
 def _applied(function: Callable[[Any], Any], items: list[Observations], flatten: bool) -> list[Any]:
