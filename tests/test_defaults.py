@@ -7,7 +7,11 @@ from oracle import assert_close, gauss
 
 import lfda
 from lfda import smooth
-from lfda.estimation import posterior
+from lfda.estimation import parts, posterior
+from lfda.estimation.explanations import partly_white, recast
+from lfda.model import assembly
+from lfda.model.cases import cases
+from lfda.model.request import prepare
 
 
 def noise(n, link=0.0, curves=60, seed=0):
@@ -199,3 +203,69 @@ def test_the_summary_names_wild_points():
     assert "wild" not in smooth(np.arange(200), y).summary()
     y[[50, 120]] += 1.5
     assert "at t = 50, 120." in " ".join(smooth(np.arange(200), y).summary().split())
+
+
+def test_limits_cover_when_white_noise_hides_a_strong_correlation():
+    y = X[:, None] + 0.14 * (noise(200, 0.8, 100) + noise(200, 0, 100, seed=1))
+    assert cover(smooth(T, y).band(), X) > 0.93
+
+
+def test_partly_white_errors_have_the_likelihood_and_posterior_of_their_covariance():
+    t, y, w = T[::10], X[::10] + 0.2 * noise(20, curves=1)[:, 0], 1 + T[::10]
+    lags = np.abs(np.subtract.outer(range(20), range(20)))
+    covariance = (0.6 * np.tanh(1) ** lags + 0.4 * np.eye(20)) / np.sqrt(np.outer(w, w))
+    own, dense = (
+        cases(request.model, request.settings, request.groups[0])[0]
+        for request in (prepare(t, y, 2, w=given) for given in (w, np.linalg.inv(covariance)))
+    )
+    own, lams = recast(partly_white(own, 0.4), 1, own.curves), np.array([[1e-3, 1.0]])
+    for read in (
+        lambda case: case.scores(np.log(lams), case.curves),
+        lambda case: case.evidence.posterior(lams, case.curves, T[::7], 0),
+        lambda case: [case.problem.noise.whiten(case.y)],
+    ):
+        for got, want in zip(read(own), read(dense), strict=True):
+            assert_close(got, want, 1e-8)
+
+
+@pytest.mark.parametrize("L", [2, lfda.harmonic(50)])
+def test_correlation_over_many_periods_is_that_of_the_dense_solution(L, monkeypatch):
+    t = np.sort(np.random.default_rng(0).choice(240, 200, replace=False)).astype(float)
+    y = (
+        np.sin(2 * np.pi * t / 50)
+        + 0.5 * np.cos(6 * np.pi * t / 50)
+        + 0.3 * noise(200, 0.7, 1).T[0]
+    )
+    fit = smooth(t, y, L, period=50)
+    band = fit.band()
+    monkeypatch.setattr(assembly, "_MOST_DENSE", 200)
+    dense = smooth(t, y, L, period=50)
+    assert fit.correlation == dense.correlation == pytest.approx(0.7, abs=0.1)
+    assert_close(fit.fitted, dense.fitted, 1e-7)
+    assert_close(fit.leverage, dense.leverage, 1e-6)
+    np.testing.assert_allclose(band.se, dense.band().se, 0.03)
+
+
+def test_curves_with_their_own_gaps_over_many_periods_get_what_they_would_alone():
+    t = np.arange(200.0)
+    y = np.sin(2 * np.pi * t / 50)[:, None] + 0.3 * noise(200, 0.7, 2)
+    y[::9, 0], y[::7, 1] = np.nan, np.nan
+    fit = smooth(t, y, period=50)
+    assert fit.correlation.min() > 0.5
+    assert_close(fit.fitted[:, 1], smooth(t, y[:, 1], period=50).fitted, 1e-9)
+
+
+@pytest.mark.parametrize("options", [{"adaptive": True}, {"L": {"a": 2, "b": "D^2 + 1600"}}])
+def test_limits_allow_for_an_adaptive_weight_and_the_ratios_of_a_sum(options, monkeypatch):
+    y = np.tanh(60 * (T - 0.3)) + 0.1 * noise(200, curves=1)[:, 0]
+    wide = smooth(T, y, **options).band().se
+    monkeypatch.setattr(parts, "neighbouring", lambda *given: [])
+    ratios = wide / smooth(T, y, **options).band().se
+    assert 1 <= ratios.min() < 1.01 < ratios.max() < 2
+
+
+def test_a_first_order_equation_does_not_interpolate_the_refinery():
+    data = lfda.datasets.load("refinery")
+    fit = smooth(data.t, data.y[:, -1], "x' + 0.0225*x = 0.1*step(t - 67)")
+    assert fit.df < 20
+    assert fit.correlation > 0.8

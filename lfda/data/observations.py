@@ -90,6 +90,17 @@ class Observations:
         spread = np.maximum(squares - self.y.sum(axis=0) ** 2 / self.n, 0)
         return np.asarray(self.spacing.mean_weight * (1e-23 * spread + 1e-29 * squares) + 1e-290)
 
+    @cached_property
+    def in_order(self) -> bool:
+        """Do the rows ascend in time as well as in phase?"""
+        return self.phases is self.times or bool((self.times[1:] >= self.times[:-1]).all())
+
+    @property
+    def time_order(self) -> Indices:
+        """For each design, the rows in order of time, and then any padding."""
+        real = self.weights[:, : self.times.shape[1]] > 0
+        return np.argsort(np.where(real, self.times, np.inf), axis=0)
+
     @property
     def lags(self) -> Array:
         """The gaps between the unfolded times."""

@@ -13,13 +13,11 @@ import numpy as np
 from lfda.data.values import Array, Indices
 from lfda.estimation.explanations import Explanations
 from lfda.estimation.lam_search import Choice
-from lfda.estimation.residuals import DF_PRICE, Pattern
+from lfda.estimation.residuals import DF_PRICE, Pattern, lost_to_smoothing
 from lfda.estimation.tables import Table, least
 
 Z_STEP, Z_FINER = 0.25, 8
 """Correlations are tried this far apart in z, and located this many times more finely."""
-ODDITY = 1.0
-"""Its weight beside the deviance."""
 CORRELATION_PRICE = 3.0
 
 _EFFECTIVE_POINTS = 12
@@ -29,6 +27,7 @@ _POINTS_AGAINST_A_CYCLE = 20
 _SIGMAS, _SLIGHT = 1.8, 0.1
 """A correlation this small, in standard errors or in itself, is left to the limits."""
 _SPARE_DF = 20
+_INTERPOLATING = 0.9
 _GUARD = 2.0
 _NOISELESS = 0.05
 
@@ -44,16 +43,18 @@ class Verdict(NamedTuple):
             whole[rows[which]] = part[which]
 
 
-def largest_z(n: Any) -> Array:
-    """n values with this correlation are worth n·exp(−2z) independent ones."""
-    return np.asarray(np.log(np.maximum(n / _EFFECTIVE_POINTS, 1)) / 2)
+def largest_z(n: Any, white: float = 0) -> Array:
+    """n values with this correlation are worth n·exp(−2z) independent ones, and more if a
+    share of their variance is `white`."""
+    return np.asarray(np.log(np.maximum((n / _EFFECTIVE_POINTS - white) / (1 - white), 1)) / 2)
 
 
 def suspect(curves: Explanations, choice: Choice, seen: Pattern) -> Any:
     """Might the errors be correlated? Then either the residuals are, or the fit follows them."""
     n, df = curves.n, choice.df
-    # Smoothing alone leaves residuals with a correlation of about −1.4 df/n.
-    linked = seen.lag + 1.4 * df / n > np.maximum(_SIGMAS / np.sqrt(n * curves.curves), _SLIGHT)
+    linked = seen.lag + lost_to_smoothing(df, n) > np.maximum(
+        _SIGMAS / np.sqrt(n * curves.curves), _SLIGHT
+    )
     return (linked | (df > 12 + 0.05 * n)) & (largest_z(n) > Z_STEP)
 
 
@@ -72,7 +73,7 @@ def decide(
         if open_noise:
             _try_correlation(curves, found, (wanted > 0) & (largest_z(curves.n) > Z_STEP))
     lams, spare = found.choice.lam, curves.n - curves.nullity - found.choice.df
-    close = (spare < _SPARE_DF) & (lams < np.inf)
+    close = (spare < 0.8 * _SPARE_DF) & (lams < np.inf)  # with more, the guard does next to nothing
     if len(rows := (lams == 0).nonzero()[0]):
         close[rows] &= ~curves.lack_noise(rows)
     if len(rows := close.nonzero()[0]):
@@ -101,19 +102,25 @@ def _explained(curves: Explanations, z: Array, rows: Indices) -> Verdict:
 def _try_correlation(curves: Explanations, found: Verdict, suspects: Any) -> bool:
     """Put it in where it wins. Did it ever?"""
     if suspects.any() and len(rows := (suspects & curves.can_correlate).nonzero()[0]):
-        bar = found.choice.value + ODDITY * found.seen.oddity - CORRELATION_PRICE
-        rows, peaks = _peaks(curves, rows, bar[rows])
+        # Of two explanations that are as good, one that interpolates is the less believable.
+        through = found.choice.df > _INTERPOLATING * (curves.n - curves.nullity)
+        bar = found.choice.value + found.seen.oddity + np.where(through, 1, -1) * CORRELATION_PRICE
+        rows, peaks = _peaks(curves, rows, bar[rows], Z_STEP * (1 + 2 * through[rows]))
         if len(rows):
             rival = _explained(curves, peaks, rows)
-            found.put(rows, rival, rival.choice.value + ODDITY * rival.seen.oddity < bar[rows])
+            wins = rival.choice.value + rival.seen.oddity < bar[rows]
+            smoother = rival.choice.df < found.choice.df[rows] / 2
+            found.put(rows, rival, wins & (smoother | ~through[rows]))
             return bool(found.z.any())
     return False
 
 
-def along_z(curves: Explanations, rows: Indices, read: Any, hopeless: float = np.inf) -> Array:
-    """`read` of each row's table, on a lattice of z from 0 to just beyond its largest. A row is
+def along_z(
+    curves: Explanations, rows: Indices, read: Any, hopeless: float = np.inf, beyond: Any = Z_STEP
+) -> Array:
+    """`read` of each row's table, on a lattice of z from 0 to `beyond` its largest. A row is
     given up, as infinite, once it is `hopeless` above its least."""
-    limits = largest_z(curves.n[rows]) + Z_STEP
+    limits = largest_z(curves.n[rows], curves.white) + beyond
     values = np.full((len(rows), int(limits.max() / Z_STEP) + 2), np.inf)
     for j in range(values.shape[1] - 1):
         near = values[:, max(j - 1, 0)] <= values.min(axis=1) + hopeless
@@ -122,9 +129,11 @@ def along_z(curves: Explanations, rows: Indices, read: Any, hopeless: float = np
     return values
 
 
-def _peaks(curves: Explanations, rows: Indices, bar: Array) -> tuple[Indices, Array]:
+def _peaks(curves: Explanations, rows: Indices, bar: Array, beyond: Array) -> tuple[Indices, Array]:
     """The rows whose profile likelihood has a peak at some z > 0 that beats the bar, and that z."""
-    profile = along_z(curves, rows, lambda table: least(table.rhos, table.deviance)[1])
+    profile = along_z(
+        curves, rows, lambda table: least(table.rhos, table.deviance)[1], beyond=beyond
+    )
     falling = np.append(np.ones((len(rows), 1), bool), profile[:, 1:] < profile[:, :-1], axis=1)
     rises = np.append(np.isfinite(profile[:, 1:]) & ~falling[:, 1:], falling[:, :1] & False, axis=1)
     node = np.where(falling & rises, profile, np.inf).argmin(axis=1)

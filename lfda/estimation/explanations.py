@@ -5,6 +5,7 @@ A correlation is written z, its inverse hyperbolic tangent; at 0 the errors are 
 
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ from lfda.estimation.panels import Panel, Pool
 from lfda.estimation.residuals import Pattern, lacks_noise, pattern
 from lfda.estimation.tables import Table, least, table
 from lfda.model.cases import Case, cases
-from lfda.model.correlation import may_correlate
+from lfda.model.correlation import can_correlate, noise_of
 from lfda.model.settings import Settings
 
 
@@ -31,20 +32,36 @@ def with_z(settings: Settings, z: float) -> Settings:
     return replace(settings, correlation=np.array([[math.tanh(z)]]) if z else np.empty((0, 1)))
 
 
-def recast(case: Case, z: float, curves: Any = None, sketch: bool = False) -> Case:
+def recast(case: Case, z: float, curves: Indices) -> Case:
     """Some of a case's curves, under another correlation."""
-    whole = curves is None or len(curves) == len(case.curves)
-    if whole and z == z_of(case.settings):
+    whole = len(curves) == len(case.curves)
+    if whole and z == z_of(case.settings) and not case.settings.white:
         return case
-    observed, settings = (
-        case.observed if whole else case.observed.only(curves),
-        with_z(case.settings, z),
-    )
-    return Case(case.model, settings, case.model.problem(observed, settings, sketch))
+    observed = case.observed if whole else case.observed.only(curves)
+    settings = with_z(case.settings, z)
+    return Case(case.model, settings, case.model.problem(observed, settings))
+
+
+def partly_white(case: Case, share: float) -> Case:
+    """A case to `recast`, so that this share of its errors is independent."""
+    return replace(case, settings=replace(case.settings, white=share)) if share else case
+
+
+def _may_be_partly_white(case: Case) -> bool:
+    return case.observed.in_order and not case.model.terms[0].basis
+
+
+def innovations(case: Case, fitted: Array) -> Array:
+    """The whitened residuals, in order of time."""
+    observed = case.observed
+    if observed.in_order:
+        return case.problem.noise.whiten(case.y - fitted)
+    white = noise_of(observed, case.settings).whiten(case.y - fitted)
+    return np.take_along_axis(white, observed.time_order, 0)
 
 
 def residual_pattern(case: Case, fitted: Array) -> Pattern:
-    white = case.problem.noise.whiten(case.y - fitted)
+    white = innovations(case, fitted)
     beyond_rounding = np.einsum("ij,ij->j", white, white) > case.observed.rounding
     return Pattern(*np.array(pattern(white, case.observed)) * beyond_rounding)
 
@@ -56,6 +73,8 @@ def _pattern_at(lams: Array, case: Case) -> Pattern:
 class Explanations:
     """Of each curve of a case. `rows` are places among those curves."""
 
+    white = 0.0
+
     def __init__(self, case: Case) -> None:
         self.case, self.count, self.reach = case, len(case.curves), case.problem.reach
         self.n, self.nullity = case.observed.n * np.ones(self.count), case.problem.nullity
@@ -63,7 +82,13 @@ class Explanations:
 
     @property
     def can_correlate(self) -> Any:
-        return may_correlate(self.case.observed) & np.ones(self.count, bool)
+        return can_correlate(self.case.observed) & np.ones(self.count, bool)
+
+    def partly_white(self, share: float) -> "Explanations | None":
+        """The same, with this share of the errors independent; if their solver can take that."""
+        other = copy(self)
+        other.case, other.white = partly_white(self.case, share), share
+        return other if _may_be_partly_white(self.case) else None
 
     def table(self, z: float, rows: Indices) -> Table:
         return self._table(z, rows).above(self.least_df[rows])
@@ -112,7 +137,13 @@ class PooledExplanations(Explanations):
 
     @property
     def can_correlate(self) -> Any:
-        return np.array([all(self.cases.map(lambda case: may_correlate(case.observed).all()))])
+        return np.array([all(self.cases.map(lambda case: can_correlate(case.observed).all()))])
+
+    def partly_white(self, share: float) -> "Explanations | None":
+        other = copy(self)
+        other.cases = self.cases.through(lambda case: [partly_white(case, share)])
+        other.white = share
+        return other if all(self.cases.map(_may_be_partly_white)) else None
 
     def at(self, z: float) -> Batches[Case]:
         return self.cases.through(partial(_recast_all, z))
@@ -135,7 +166,7 @@ class PooledExplanations(Explanations):
 
 
 def _recast_all(z: float, case: Case) -> list[Case]:
-    if z == z_of(case.settings):
+    if z == z_of(case.settings) and not case.settings.white:
         return [case]
     return cases(case.model, with_z(case.settings, z), case.observed)
 

@@ -83,7 +83,7 @@ def _overwrite(choice: Choice, rows: Indices, others: Choice) -> None:
 
 
 def _search(panel: Panel, criterion: str, lattice: Lattice, curves: Indices) -> Choice:
-    name, rhos = "reml" if criterion == "auto" else criterion, lattice.rhos(curves)
+    name, rhos = criterion, lattice.rhos(curves)
     sheet, step = panel.sheet(name, rhos, curves), of_curves(lattice.step, curves)
     leads = read_lattice(
         sheet, name, rhos, of_curves(panel.reach, curves), of_curves(panel.n, curves)

@@ -12,14 +12,16 @@ from lfda.errors import LfdaError
 from lfda.estimation.estimates import Estimate, Limits
 from lfda.estimation.explanations import Explanations, z_of
 from lfda.estimation.lam_search import Choice
+from lfda.estimation.nuisances import neighbouring
 from lfda.estimation.posterior import Nodes, posterior
 from lfda.lazy import cached_property
 from lfda.model.assembly import Model
 from lfda.model.cases import Case
 from lfda.model.components import Components
+from lfda.model.correlation import noise_of
 from lfda.model.settings import Settings
 from lfda.solvers.contract import Residuals, Smoother, Solution
-from lfda.solvers.noise import FullNoise, Noise
+from lfda.solvers.noise import AnyNoise
 from lfda.solvers.spans.columns import joined
 from lfda.solvers.spans.particular import Offset
 
@@ -134,27 +136,37 @@ class Part:
             return posterior(Explanations(self.case()), self.choice, z, open_noise)
         rows = np.arange(len(self.lams))
         return [
-            Nodes(z, rows, lams[0 * rows], shares[0 * rows])
-            for z, _, lams, shares in self.pooled_nodes
+            one._replace(rows=rows, lams=one.lams[0 * rows], weights=one.weights[0 * rows])
+            for one in self.pooled_nodes
         ]
 
-    def neighbours(self) -> list[tuple["Part", "Part"]]:
-        """For each direction of its parameters, the fits one standard error to either side."""
-
-        def refit(values: Array) -> Part:
-            settings = replace(self.settings, parameters=values[:, None])
-            other = Part(self.model, self.observed, settings, self.choice)
-            try:
-                return other.knowing(solution=other.solution)
-            except LfdaError:
-                return self
-
-        pairs = self.estimate.neighbours if self.estimate else []
-        return [(refit(below), refit(above)) for below, above in pairs]
+    def neighbours(self) -> Iterator[tuple["Part", "Part"]]:
+        """For each direction of its parameters, ratios and adaptive weights, the fits one standard
+        error to either side."""
+        for pair in self._neighbouring:
+            below, above = map(self._refitted, pair)
+            yield below, above
 
     @cached_property
-    def noise(self) -> Noise | FullNoise:
-        return self.model.noise_of(self.observed, self.settings)
+    def _neighbouring(self) -> list[list[Settings]]:
+        own, ends = self.settings, self.estimate.neighbours if self.estimate else []
+        found = [[replace(own, parameters=values[:, None]) for values in pair] for pair in ends]
+        alone = own.criterion == "auto" and not own.pooled and 0 < self.lams[0] < np.inf
+        if alone and len(own.ratios) + own.adaptive.size > 1:
+            found += map(list, neighbouring(self.model, self.observed, own))
+        return found
+
+    def _refitted(self, settings: Settings) -> "Part":
+        choice = self.choice._replace(lam=np.broadcast_to(settings.lam[0], self.lams.shape))
+        other = Part(self.model, self.observed, settings, choice)
+        try:
+            return other.knowing(solution=other.solution)
+        except LfdaError:
+            return self
+
+    @cached_property
+    def noise(self) -> AnyNoise:
+        return noise_of(self.observed, self.settings)
 
     @cached_property
     def fitted(self) -> Array:

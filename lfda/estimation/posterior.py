@@ -1,11 +1,13 @@
 """The posterior of λ and the errors' correlation, as a few weighted nodes for each curve."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from lfda.data.values import Array, Indices
-from lfda.estimation.default import ODDITY, Z_FINER, Z_STEP, along_z, largest_z
+from lfda.estimation.default import Z_FINER, Z_STEP, along_z, largest_z
 from lfda.estimation.explanations import Explanations
 from lfda.estimation.lam_search import Choice
 from lfda.estimation.residuals import Pattern
@@ -15,7 +17,11 @@ _EDGES = np.array([0, 0.02, 0.1, 0.28, 0.5, 0.72, 0.9, 0.98, 1])
 """The strata of λ's distribution. Each is represented by its median."""
 _SHARES, _MASSES = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES)
 _Z_SHARES, _Z_MASSES = np.array([0.1, 0.5, 0.9]), np.array([0.3, 0.4, 0.3])
+_WHITE = {0.0: 1.0, 0.5: 0.5}
+"""Shares of correlated errors that may be independent, with prior odds against no correlation."""
 _NEGLIGIBLE = 0.02
+_WORTH_ANOTHER_KIND = -3.0
+"""Below these log odds on plain AR(1) errors, no other correlation is tried."""
 _HOPELESS = 25.0
 _GRAIN = 8
 """Nodes lie on a lattice this fine in ln λ, so that curves can share them."""
@@ -28,13 +34,15 @@ class Nodes(NamedTuple):
     rows: Indices
     lams: Array
     weights: Array
+    white: float = 0.0
 
 
 def posterior(curves: Explanations, choice: Choice, z: float, open_noise: bool) -> list[Nodes]:
     """About a fit that was made at `choice` and z. With `open_noise` the errors are as likely
     independent as not; else they are correlated if z says so."""
     everyone, curves.least_df = np.arange(curves.count), choice.least_df
-    if z and not open_noise:  # it was asked for, so it may have any size and sign
+    # One that was asked for may have any size and sign; a larger one ousted an interpolating fit.
+    if z and (not open_noise or z > largest_z(curves.n).max() + Z_STEP / 2):
         tried = z + np.linspace(-1, 1, 7) * min(4 / np.sqrt(curves.n.max() * curves.curves), 0.9)
         tried = tried if z < 0 else np.unique(np.maximum(tried, min(z, 0.01)))
         logs = np.array([_log_total(curves.table(one, everyone)) for one in tried.tolist()])
@@ -59,10 +67,35 @@ def _correlated(
 ) -> tuple[Array, list[Nodes]]:
     """The chance that each row's errors are correlated, and the nodes for that case."""
     wiggly = z or (first.df[np.arange(len(rows)), first.deviance.argmin(axis=1)] > 12).any()
+    kinds = {white: curves.partly_white(white) if white else curves for white in _WHITE}
+    odds, places = np.full((1 + len(kinds), len(rows)), -np.inf), {}
+    odds[0], open_ = 0, np.arange(len(rows))
+    for j, (white, kind) in enumerate(kinds.items(), 1):
+        if kind and len(open_):
+            own = Table(*(one[open_] for one in first))
+            places[white] = np.zeros((len(rows), len(_Z_SHARES)))
+            odds[j, open_], places[white][open_] = _odds(kind, rows[open_], own, bool(wiggly))
+            (open_,) = (odds[j] > _WORTH_ANOTHER_KIND).nonzero()
+            odds[j] += math.log(_WHITE[white])
+    chances = scipy.special.softmax(odds, axis=0)
+    chances[chances < _NEGLIGIBLE] = 0
+    chances /= chances.sum(axis=0)
+    found = []
+    for (white, kind), chance in zip(kinds.items(), chances[1:], strict=True):
+        for one in np.unique(places[white][chance > 0]).tolist() if chance.any() else ():
+            share = chance * ((places[white] == one) @ _Z_MASSES)
+            assert kind
+            nodes = _nodes(kind, one, rows[share > 0], share[share > 0])
+            found.append(nodes._replace(white=white))
+    return 1 - chances[0], found
+
+
+def _odds(curves: Explanations, rows: Indices, first: Table, wiggly: bool) -> tuple[Array, Array]:
+    """ln of the odds on these correlated errors against independent ones, and quantiles of z."""
     scores = along_z(
         curves, rows, lambda table: -2 * _log_total(table), np.inf if wiggly else _HOPELESS
     )
-    largest = largest_z(curves.n[rows])[:, None]
+    largest = largest_z(curves.n[rows], curves.white)[:, None]
     places = (0.5 + np.arange((scores.shape[1] - 2) * Z_FINER)) * Z_STEP / Z_FINER + 0 * largest
     density = np.where(places < largest, -_between(scores, places[0] / Z_STEP) / 2, -np.inf)
     nodes, total = quantiles(places, density, _Z_SHARES)
@@ -73,14 +106,8 @@ def _correlated(
         typical = Table(*curves.by_z(nodes[some, 1], rows[some], curves.table))
         left = Pattern(*curves.by_z(nodes[some, 1], rows[some], curves.pattern, _mode(typical)))
         plain = curves.pattern(0, rows[some], _mode(first)[some])
-        odds[some] -= ODDITY * (left.oddity - plain.oddity) / 2
-    chance = 1 / (1 + np.exp(-np.clip(odds, -50, 50)))
-    chance = np.where(np.abs(chance - 0.5) > 0.5 - _NEGLIGIBLE, np.round(chance), chance)
-    found = []
-    for one in np.unique(nodes[chance > 0]).tolist():
-        share = chance * ((nodes == one) @ _Z_MASSES)
-        found.append(_nodes(curves, one, rows[share > 0], share[share > 0]))
-    return chance, found
+        odds[some] -= (left.oddity - plain.oddity) / 2
+    return odds, nodes
 
 
 def _between(values: Array, places: Array) -> Array:

@@ -38,12 +38,12 @@ class Pattern(NamedTuple):
 
 
 def pattern(white: Array, observed: Observations) -> Pattern:
-    """Of residuals in the order of the batch's rows."""
+    """Of residuals in order of time."""
     times = observed.times
-    folded = observed.phases is not times and (np.diff(times, axis=0) < 0).any(axis=0)
-    if np.any(folded):
-        order = np.argsort(np.where(observed.weights[:, : times.shape[1]], times, np.inf), 0)
-        white, times = np.take_along_axis(white, order, 0), np.take_along_axis(times, order, 0)
+    folded: Any = False
+    if not observed.in_order:
+        folded = (np.diff(times, axis=0) < 0).any(axis=0)
+        times = np.take_along_axis(times, observed.time_order, 0)
     n, count = observed.n, white.shape[1]
     sizes = 2 ** (np.frexp(n)[1].astype(np.intp) + 1)  # each curve's own, as if it were alone
     binned, found = np.zeros((count, sizes.max()), np.float32), np.empty((5, count))
@@ -124,14 +124,20 @@ def _differences(observed: Observations, order: int) -> Array:
         return np.asarray(np.where(real, squares, 0).sum(axis=0) / real.sum(axis=0))
 
 
+def lost_to_smoothing(df: Array, n: Any) -> Array:
+    """What a fit takes from its residuals' correlation, at lags short beside its own scale."""
+    return np.asarray(1.4 * df / n)
+
+
 def memory(white: Array, n: Indices, df: Array) -> Array:
     """The variance of a local mean of whitened residuals, over what white noise would give.
 
     It exceeds 1 where the errors remember longer than their model, as AR(1) plus white noise does.
-    Smoothing takes about 1.4 df/n from each lag that is short beside the fit's own scale.
     """
     total, squares = np.ones(white.shape[1]), np.einsum("ij,ij->j", white, white) + 1e-300
     for lag in range(1, min(_LAGS + 1, len(white))):
-        found = np.einsum("ij,ij->j", white[lag:], white[:-lag]) / squares + 1.4 * df / n
+        found = np.einsum("ij,ij->j", white[lag:], white[:-lag]) / squares + lost_to_smoothing(
+            df, n
+        )
         total += 2 * found * (2 * lag * df < n)
     return total

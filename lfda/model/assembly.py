@@ -23,7 +23,7 @@ from lfda.model.unpenalized import Covariates, FreeFunctions
 from lfda.operators.expressions import Domain
 from lfda.solvers.contract import NumericTerm, Problem, null_fit
 from lfda.solvers.correlated import CorrelatedProblem
-from lfda.solvers.noise import FullNoise, Noise
+from lfda.solvers.noise import FoldedNoise, FullNoise, Noise
 from lfda.solvers.scales import check_enough, log_lam_range
 from lfda.solvers.spans.columns import Columns
 from lfda.solvers.spans.in_basis import BasisProblem
@@ -34,6 +34,8 @@ from lfda.solvers.statespace.exact import ExactProblem
 
 _PHASES, _PHASES_IN_A_SEARCH = 400, 48
 """The most breaks of a periodic term in a sum. A fit costs their square for each point."""
+_MOST_DENSE = 150
+"""Points over several periods whose correlated errors are solved exactly, at their cube in cost."""
 _RATIO_MARGIN = 50
 """A given λ is as good as 0 or ∞ this far, in its logarithm, beyond the term's range."""
 
@@ -94,10 +96,6 @@ class Model:
         }
         return self.equations(settings).offsets | means
 
-    def noise_of(self, observed: Observations, settings: Settings) -> Noise | FullNoise:
-        noise, covariance = noise_of(observed, settings)
-        return noise if covariance is None else FullNoise(covariance)
-
     def penalty_weights(self, settings: Settings) -> dict[int, PenaltyWeight]:
         if not settings.adaptive.size or settings.free(["adaptive"]):
             return {}
@@ -144,7 +142,7 @@ class Model:
                 problem.check_identified(min(settings.only(batch.curves).lam[0].tolist()))
             return problem
 
-        if not observed.shared and self._takes_many_designs(settings):
+        if not observed.shared and self._takes_many_designs(observed, settings):
             with contextlib.suppress(DataError):  # apart, they succeed or show which is at fault
                 return [built(observed)]
         problems = []
@@ -156,40 +154,59 @@ class Model:
                 raise
         return problems
 
-    def _takes_many_designs(self, settings: Settings) -> bool:
+    def _takes_many_designs(self, observed: Observations, settings: Settings) -> bool:
         in_chain = len(chained(self.terms)) == len(self.terms) and not self.terms[0].basis
         left_out = settings.criterion == "cv" and (self.folds or settings.correlation.size)
-        return in_chain and not left_out
+        may_correlate = settings.open_noise or settings.correlation.size
+        return in_chain and not left_out and (observed.in_order or not may_correlate)
 
     def problem(self, observed: Observations, settings: Settings, sketch: bool = False) -> Problem:
         """A `sketch` is for searches: it has no adaptive weight, and coarser periodic terms."""
         terms = self.numeric_terms(observed, settings, weighted=not sketch)
-        noise, covariance = noise_of(observed, settings)
-        basis = self.terms[0].basis
+        noise, basis = noise_of(observed, settings), self.terms[0].basis
+        if isinstance(noise, FoldedNoise) and len(observed.y) <= _MOST_DENSE:
+            covariance = noise.unweigh(np.eye(len(observed.y)))
+            noise = FullNoise((covariance + covariance.T) / 2)
+        own = Noise(observed.weights) if isinstance(noise, FullNoise) else noise
         problem: Problem
         if basis is not None:
             spans = {0: BasisSpan(terms[0].operator, basis, self.period)}
-            problem = BasisProblem(observed, noise, self.columns(observed, terms, spans))
+            problem = BasisProblem(observed, own, self.columns(observed, terms, spans))
+        elif isinstance(own, FoldedNoise):  # no chain runs in time and in phase at once
+            columns = self.columns(observed, terms, self._stand_ins(observed, terms, sketch))
+            plain = self._exact(observed, Noise(observed.weights), terms, sketch)
+            problem = BasisProblem(observed, own, columns).comparable_with(plain)
         else:
-            chain = [terms[j] for j in chained(self.terms)]
-            most = _PHASES_IN_A_SEARCH if sketch else _PHASES
-            spans = {
-                j: stand_in(
-                    terms[j].operator,
-                    observed,
-                    term.domain(observed.domain),
-                    term.period,
-                    most,
-                    coarse=sketch,
-                )
-                for j, term in enumerate(self.terms)
-                if terms[j] not in chain
-            }
-            beside = (
-                self.columns(observed, terms, spans, chain) if spans or self.unpenalized else None
+            problem = self._exact(observed, own, terms, sketch)
+        return (
+            CorrelatedProblem(problem, noise.covariance)
+            if isinstance(noise, FullNoise)
+            else problem
+        )
+
+    def _exact(
+        self, observed: Observations, noise: Noise, terms: list[NumericTerm], sketch: bool
+    ) -> ExactProblem:
+        chain = [terms[j] for j in chained(self.terms)]
+        spans = self._stand_ins(observed, [one for one in terms if one not in chain], sketch)
+        beside = self.columns(observed, terms, spans, chain) if spans or self.unpenalized else None
+        return ExactProblem(observed, noise, chain, self.period, beside)
+
+    def _stand_ins(
+        self, observed: Observations, terms: list[NumericTerm], sketch: bool
+    ) -> dict[int, BasisSpan]:
+        most, spans = _PHASES_IN_A_SEARCH if sketch else _PHASES, {}
+        for own in terms:
+            term = self.terms[own.index]
+            spans[own.index] = stand_in(
+                own.operator,
+                observed,
+                term.domain(observed.domain),
+                term.period,
+                most,
+                coarse=sketch,
             )
-            problem = ExactProblem(observed, noise, chain, self.period, beside)
-        return problem if covariance is None else CorrelatedProblem(problem, covariance)
+        return spans
 
     def columns(
         self,

@@ -5,28 +5,24 @@ from typing import Any
 import numpy as np
 
 from lfda.data.observations import Observations
-from lfda.data.values import MAX_DENSE_POINTS, Array
+from lfda.data.values import Array
 from lfda.errors import DataError, Option
 from lfda.model.settings import Settings
-from lfda.solvers.noise import Noise
+from lfda.solvers.noise import AnyNoise, FoldedNoise, FullNoise, Noise
 
 _AR1 = Option('noise="ar1"')
-_DENSE_UNASKED = 1000
 
 
-def noise_of(observed: Observations, settings: Settings) -> tuple[Noise, Array | None]:
-    """The noise that a solver takes itself, and the full covariance if there is more."""
+def noise_of(observed: Observations, settings: Settings) -> AnyNoise:
     if not settings.correlation.size:
-        return Noise(observed.weights), observed.covariance
-    times, steps, correlation = observed.times, lags(observed), settings.correlation.item()
-    if observed.phases is times or (times[1:] >= times[:-1]).all():
-        links = np.where(steps > 0, _power(correlation, steps), 0)
-        return Noise(observed.weights, np.pad(links, ((1, 0), (0, 0)))), None
-    if len(times) > MAX_DENSE_POINTS or not observed.shared:
-        raise DataError(_AR1, f" over several periods takes at most {MAX_DENSE_POINTS} points")
-    apart = np.abs(times - times.T) / observed.median_lag
-    scales = np.sqrt(observed.weights * observed.weights.T)
-    return Noise(observed.weights), _power(correlation, apart) / scales
+        given = observed.covariance
+        return Noise(observed.weights) if given is None else FullNoise(given)
+    steps, correlation = lags(observed), settings.correlation.item()
+    links = np.pad(np.where(steps > 0, _power(correlation, steps), 0), ((1, 0), (0, 0)))
+    if observed.in_order:
+        return Noise(observed.weights, links, settings.white)
+    order = observed.time_order.squeeze(1)
+    return FoldedNoise(Noise(observed.weights[order], links * (np.abs(links) > 1e-16)), order)
 
 
 def can_correlate(observed: Observations) -> Any:
@@ -36,15 +32,6 @@ def can_correlate(observed: Observations) -> Any:
     else:
         distinct = np.count_nonzero(observed.lags, axis=0) + 1
     return (distinct >= np.maximum(observed.n, 3)) & (observed.covariance is None)
-
-
-def may_correlate(observed: Observations) -> Any:
-    """Is a correlation sought unasked? Over several periods it takes a dense matrix."""
-    times = observed.times
-    in_order = observed.phases is times or (times[1:] >= times[:-1]).all()
-    return can_correlate(observed) & (
-        in_order or (observed.shared and len(times) <= _DENSE_UNASKED)
-    )
 
 
 def lags(observed: Observations) -> Array:

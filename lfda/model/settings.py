@@ -46,6 +46,8 @@ class Settings:
     pooled: frozenset[str] = frozenset()
     curves: Indices | None = None
     """The ascending numbers of the columns' curves, unless they are all the curves."""
+    white: float = 0.0
+    """The share of correlated errors' variance that is independent. Only limits consider any."""
 
     def __post_init__(self) -> None:
         held = vars(self)

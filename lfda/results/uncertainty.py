@@ -12,7 +12,7 @@ from lfda.data.values import Array, Indices, as_numbers, checked_matrix
 from lfda.errors import DataError, Option
 from lfda.lazy import cached_property
 from lfda.solvers.contract import Probe, Problem, Smoother
-from lfda.solvers.noise import FullNoise, Noise
+from lfda.solvers.noise import AnyNoise
 from lfda.solvers.spans.shaped import SHAPES
 
 _DRAWS, _SIMULATIONS = 12_000, 512
@@ -126,7 +126,7 @@ class Uncertainty:
     problem: Problem
     lam: float
     errors: Errors
-    noise: Noise | FullNoise | None = None
+    noise: AnyNoise | None = None
     """The errors' own, where the fit took them for independent."""
 
     @cached_property
@@ -173,7 +173,7 @@ class Uncertainty:
         weights = (self.smoother.influence(Probe.at(block, nu)) for block in blocks if len(block))
         return np.concatenate([(a * self._errors_times(a)).sum(axis=0) for a in weights])
 
-    def _simulated(self, noise: Noise | FullNoise, t: Array, nu: int) -> Array:
+    def _simulated(self, noise: AnyNoise, t: Array, nu: int) -> Array:
         """From seeded errors, so that the cost stays linear. A standard error is good to 3%."""
         rng, total, n = np.random.default_rng(0), np.zeros(len(t)), len(self.problem.observed.y)
         for _ in range(_SIMULATIONS // 8):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lfda.data.values import Array, Indices
-from lfda.estimation.explanations import recast
+from lfda.estimation.explanations import innovations, partly_white, recast
 from lfda.estimation.parts import Part
 from lfda.estimation.residuals import memory
 from lfda.estimation.run import by_default
@@ -133,8 +133,8 @@ def _over_nodes(part: Part, target: _Points | _Functional, centre: Array) -> Arr
     total, whole = np.zeros(centre.shape), part.case()
     if part.offsets:
         centre = centre - target.read(part.offset)
-    for z, rows, lams, weights in part.nodes:
-        case = recast(whole, z, rows)
+    for z, rows, lams, weights, white in part.nodes:
+        case = recast(partly_white(whole, white), z, rows)
         _, squares = case.evidence.scores(lams, case.curves[:, None])
         scales = weights * squares[:, 0] / np.maximum(case.n() - case.problem.nullity, 1)
         mean, variance = target.moments(case, lams)
@@ -148,7 +148,7 @@ def _over_nodes(part: Part, target: _Points | _Functional, centre: Array) -> Arr
 
 
 def _memory(case: Case, lams: Array) -> Array:
-    white = case.problem.noise.whiten(case.y - case.evidence.solve(lams).fitted)
+    white = innovations(case, case.evidence.solve(lams).fitted)
     return memory(white, case.observed.n, case.df(lams))
 
 

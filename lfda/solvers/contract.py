@@ -14,7 +14,7 @@ import numpy as np
 from lfda.data.observations import Observations, of_curves
 from lfda.data.values import Array, Indices
 from lfda.operators.numeric import NumericOperator
-from lfda.solvers.noise import FullNoise, Noise
+from lfda.solvers.noise import AnyNoise
 
 UNIDENTIFIED = (
     "these times cannot tell the functions in the operator's null space apart, as when a cycle "
@@ -146,7 +146,7 @@ class Problem(Protocol):
     """For each design, the two ln λ that stand for λ = 0 and λ = ∞."""
 
     @property
-    def noise(self) -> Noise | FullNoise: ...
+    def noise(self) -> AnyNoise: ...
 
     def given(self, y: Array) -> Evidence: ...
 

@@ -41,6 +41,16 @@ def extent(matrix: Any) -> tuple[Indices, Indices]:
     return first, span
 
 
+def narrowest_band(matrices: list[Any], banded: int) -> tuple[int, int]:
+    """How many of the first `banded` columns to keep so, and their band's width. Rows that wrap
+    round a period would make it as wide as they are many, unless the last go to the border."""
+    best, moved = (math.inf, 0, 0), 0
+    while moved < min(best[0], banded + 1):
+        width = max(extent(one[:, : banded - moved].tocsr())[1].max(initial=1) for one in matrices)
+        best, moved = min(best, (width + moved, -(banded - moved), width)), 2 * moved or 16
+    return -best[1], best[2]
+
+
 @dataclass(frozen=True)
 class Triangle:
     """An upper triangle R, its right-hand sides, and the squares that they leave unexplained."""

@@ -18,14 +18,15 @@ from lfda.solvers.contract import (
     UNPENALIZED,
     PenaltyWeights,
     Probe,
+    Problem,
     Residuals,
     log_lams,
     posterior_of,
     residuals_of,
 )
-from lfda.solvers.noise import FullNoise, Noise
+from lfda.solvers.noise import AnyNoise
 from lfda.solvers.scales import check_enough
-from lfda.solvers.spans.banded import Rows, Triangle, extent
+from lfda.solvers.spans.banded import Rows, Triangle, narrowest_band
 from lfda.solvers.spans.columns import Columns, Combination
 
 _UNDETERMINED = 1e-10
@@ -36,17 +37,14 @@ class BasisProblem:
 
     smoothness = np.inf
 
-    def __init__(self, observed: Observations, noise: Noise | FullNoise, columns: Columns) -> None:
+    def __init__(self, observed: Observations, noise: AnyNoise, columns: Columns) -> None:
         self.observed, self.noise, self.columns = observed, noise, columns
         self.first = next(iter(columns.bases.values()))
         check_enough(observed, self.first.size - self.first.penalized)
-        self.nullity, self.banded = columns.nullity, columns.banded
-        self.border = len(columns.order) - self.banded
         self.Phi, self.U, rough = columns.sparse_at_data(observed), noise.whitening, columns.rough()
-        whitened = self.U @ self.Phi
-        width = max(
-            extent(m[:, : self.banded].tocsr())[1].max(initial=1) for m in (whitened, rough)
-        )
+        whitened, self.nullity, self._volume = self.U @ self.Phi, columns.nullity, 0.0
+        self.banded, width = narrowest_band([whitened, rough], columns.banded)
+        self.border = len(columns.order) - self.banded
         self.data = Rows.of(whitened, self.banded, width)
         self._penalty_rows = Rows.of(rough, self.banded, width)
         self.E = Triangle.of(self._penalty_rows, self.banded, self.border)
@@ -98,7 +96,16 @@ class BasisProblem:
     @cached_property
     def logdet_shift(self) -> float:
         pivots = np.maximum(np.abs(self.E.diagonal[: self.columns.rank]), 1e-300)
-        return float(-2 * np.log(self.U.diagonal()).sum() - 2 * np.log(pivots).sum())
+        return float(self._volume - 2 * np.log(self.U.diagonal()).sum() - 2 * np.log(pivots).sum())
+
+    def comparable_with(self, plain: Problem) -> "BasisProblem":
+        """Itself, with a likelihood on the scale of another solver's for independent errors. They
+        differ by how each writes the null space."""
+        w, null = self.observed.weights, self.Phi[:, self.columns.rank :].toarray()
+        own = np.linalg.slogdet(null.T @ (w * null))[1] - np.log(w).sum()
+        logdet, _ = plain.given(0 * w).scores(np.array([[np.inf]]), np.zeros((1, 1), np.intp))
+        self._volume = logdet.item() - own
+        return self
 
     def check_identified(self, lam: float | None = None) -> None:
         basis, t = self.first.basis, self.observed.t

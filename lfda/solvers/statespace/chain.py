@@ -98,7 +98,11 @@ class Chain:
         mesh, m, count = self.mesh, self.m, len(self.mesh.nodes)
         weights = self.noise.weights / self.typical_weight
         P, C, price, coupling = self._moves()
-        weight = np.where(weights, _EXACT * weights.max(axis=0), 0) if self.linked else weights
+        weight, white = weights, self.noise.white
+        if self.linked:
+            weight = (
+                weights / white if white else np.where(weights, _EXACT * weights.max(axis=0), 0)
+            )
         weight = mesh.spread_out(weight if self.observed.shared else weight + FAINT, FAINT)
         border = np.zeros((count, 0, 1)) if columns is None else mesh.spread_out(columns)
         row = None
@@ -106,7 +110,8 @@ class Chain:
             row, ties = self._rows(weight)
             border = np.append(ties.repeat(border.shape[2], axis=2), border, axis=1)
         if self.noise.links is not None:
-            P[:, -1, -1], C[:, -1, -1], weight[-1] = self._error_steps(weights, self.noise.links)
+            steps = self._error_steps(weights / (1 - white), self.noise.links)
+            P[:, -1, -1], C[:, -1, -1], weight[-1] = steps
         return StateSpace(
             self.orders,
             tuple(term.operator.is_power for term in self.terms) + (False,) * self.linked,
