@@ -28,6 +28,7 @@ _SIGMAS, _SLIGHT = 1.8, 0.1
 """A correlation this small, in standard errors or in itself, is left to the limits."""
 _SPARE_DF = 20
 _INTERPOLATING = 0.9
+_WIGGLY, _HOPELESS = 12, 25.0
 _GUARD = 2.0
 _NOISELESS = 0.05
 
@@ -55,7 +56,7 @@ def suspect(curves: Explanations, choice: Choice, seen: Pattern) -> Any:
     linked = seen.lag + lost_to_smoothing(df, n) > np.maximum(
         _SIGMAS / np.sqrt(n * curves.curves), _SLIGHT
     )
-    return (linked | (df > 12 + 0.05 * n)) & (largest_z(n) > Z_STEP)
+    return (linked | (df > _WIGGLY + 0.05 * n)) & (largest_z(n) > Z_STEP)
 
 
 def decide(
@@ -105,7 +106,9 @@ def _try_correlation(curves: Explanations, found: Verdict, suspects: Any) -> boo
         # Of two explanations that are as good, one that interpolates is the less believable.
         through = found.choice.df > _INTERPOLATING * (curves.n - curves.nullity)
         bar = found.choice.value + found.seen.oddity + np.where(through, 1, -1) * CORRELATION_PRICE
-        rows, peaks = _peaks(curves, rows, bar[rows], Z_STEP * (1 + 2 * through[rows]))
+        beyond = Z_STEP * (1 + 2 * through[rows])
+        profile = along_z(curves, rows, _least_deviance, found.choice.df[rows], beyond)
+        rows, peaks = _peaks(profile, rows, bar[rows])
         if len(rows):
             rival = _explained(curves, peaks, rows)
             wins = rival.choice.value + rival.seen.oddity < bar[rows]
@@ -116,10 +119,12 @@ def _try_correlation(curves: Explanations, found: Verdict, suspects: Any) -> boo
 
 
 def along_z(
-    curves: Explanations, rows: Indices, read: Any, hopeless: float = np.inf, beyond: Any = Z_STEP
+    curves: Explanations, rows: Indices, read: Any, df: Array, beyond: Any = Z_STEP
 ) -> Array:
     """`read` of each row's table, on a lattice of z from 0 to `beyond` its largest. A row is
-    given up, as infinite, once it is `hopeless` above its least."""
+    given up, as infinite, once it is far above its least; but not if its `df` at z = 0 make it a
+    wiggly fit, which is a mode of its own."""
+    hopeless = np.where(df > _WIGGLY, np.inf, _HOPELESS)
     limits = largest_z(curves.n[rows], curves.white) + beyond
     values = np.full((len(rows), int(limits.max() / Z_STEP) + 2), np.inf)
     for j in range(values.shape[1] - 1):
@@ -129,11 +134,12 @@ def along_z(
     return values
 
 
-def _peaks(curves: Explanations, rows: Indices, bar: Array, beyond: Array) -> tuple[Indices, Array]:
+def _least_deviance(table: Table) -> Array:
+    return least(table.rhos, table.deviance)[1]
+
+
+def _peaks(profile: Array, rows: Indices, bar: Array) -> tuple[Indices, Array]:
     """The rows whose profile likelihood has a peak at some z > 0 that beats the bar, and that z."""
-    profile = along_z(
-        curves, rows, lambda table: least(table.rhos, table.deviance)[1], beyond=beyond
-    )
     falling = np.append(np.ones((len(rows), 1), bool), profile[:, 1:] < profile[:, :-1], axis=1)
     rises = np.append(np.isfinite(profile[:, 1:]) & ~falling[:, 1:], falling[:, :1] & False, axis=1)
     node = np.where(falling & rises, profile, np.inf).argmin(axis=1)

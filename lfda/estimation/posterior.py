@@ -22,7 +22,6 @@ _WHITE = {0.0: 1.0, 0.5: 0.5}
 _NEGLIGIBLE = 0.02
 _WORTH_ANOTHER_KIND = -3.0
 """Below these log odds on plain AR(1) errors, no other correlation is tried."""
-_HOPELESS = 25.0
 _GRAIN = 8
 """Nodes lie on a lattice this fine in ln λ, so that curves can share them."""
 
@@ -66,7 +65,6 @@ def _correlated(
     curves: Explanations, rows: Indices, first: Table, z: float
 ) -> tuple[Array, list[Nodes]]:
     """The chance that each row's errors are correlated, and the nodes for that case."""
-    wiggly = z or (first.df[np.arange(len(rows)), first.deviance.argmin(axis=1)] > 12).any()
     kinds = {white: curves.partly_white(white) if white else curves for white in _WHITE}
     odds, places = np.full((1 + len(kinds), len(rows)), -np.inf), {}
     odds[0], open_ = 0, np.arange(len(rows))
@@ -74,7 +72,7 @@ def _correlated(
         if kind and len(open_):
             own = Table(*(one[open_] for one in first))
             places[white] = np.zeros((len(rows), len(_Z_SHARES)))
-            odds[j, open_], places[white][open_] = _odds(kind, rows[open_], own, bool(wiggly))
+            odds[j, open_], places[white][open_] = _odds(kind, rows[open_], own, z)
             (open_,) = (odds[j] > _WORTH_ANOTHER_KIND).nonzero()
             odds[j] += math.log(_WHITE[white])
     chances = scipy.special.softmax(odds, axis=0)
@@ -90,11 +88,10 @@ def _correlated(
     return 1 - chances[0], found
 
 
-def _odds(curves: Explanations, rows: Indices, first: Table, wiggly: bool) -> tuple[Array, Array]:
+def _odds(curves: Explanations, rows: Indices, first: Table, z: float) -> tuple[Array, Array]:
     """ln of the odds on these correlated errors against independent ones, and quantiles of z."""
-    scores = along_z(
-        curves, rows, lambda table: -2 * _log_total(table), np.inf if wiggly else _HOPELESS
-    )
+    df = first.df[np.arange(len(rows)), first.deviance.argmin(axis=1)]
+    scores = along_z(curves, rows, lambda table: -2 * _log_total(table), df + (np.inf if z else 0))
     largest = largest_z(curves.n[rows], curves.white)[:, None]
     places = (0.5 + np.arange((scores.shape[1] - 2) * Z_FINER)) * Z_STEP / Z_FINER + 0 * largest
     density = np.where(places < largest, -_between(scores, places[0] / Z_STEP) / 2, -np.inf)
