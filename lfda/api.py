@@ -29,7 +29,7 @@ def smooth(
     shape: str | None = None,
     adaptive: bool = False,
     bounds: Mapping[Any, tuple[float, float]] | None = None,
-    axis: int = 0,
+    axis: int | None = None,
     group: Any = None,
     workers: int | None = None,
     progress: bool = False,
@@ -42,8 +42,9 @@ def smooth(
         Times in any order, with ties or not. Dates count in days. For pandas, xarray and
         FDataGrid data it may be left out, and for xarray it may name a coordinate.
     y
-        One curve, or many with time along `axis`. NaN is a missing value. A DataArray backed by
-        Dask gives a lazy `ChunkedFit`.
+        One curve, or many with time along `axis`: by default the first, or xarray's dimension of
+        dates. NaN is a missing value. A DataArray backed by Dask gives a lazy `ChunkedFit`. Other
+        arguments that carry labels are matched to y by them.
     L
         An operator, its text, an ODE, or a whole number m for D^m. Free parameters are estimated.
         A dict of named operators fits their sum, each term with its own λ. A `Term` in place of

@@ -27,7 +27,7 @@ class ChunkedFit(Fit):
     def of(cls, request: Request, estimate: Estimate | Limits | None = None) -> "Fit":
         fit = super().of(request, estimate)
         fit._gatherer = _LazyGatherer(**vars(fit._gatherer))
-        fit._labels = _LazyLabels(request.labels.samples, request.labels.source)
+        fit._labels = _LazyLabels(**vars(request.labels))
         return fit
 
     def __repr__(self) -> str:

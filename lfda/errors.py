@@ -6,6 +6,8 @@ A message comes in parts, so that the command line can name a flag where Python 
 from collections.abc import Sequence
 from typing import Any
 
+from lfda.printing import printable
+
 
 class Option(str):
     """An argument as Python spells it: `lam`, `df=` or `kind="sampling"`."""
@@ -47,7 +49,7 @@ class LfdaError(ValueError):
         return "".join(f"{place}: " for place in reversed(self.places.values()))
 
     def __str__(self) -> str:
-        return self.prefix + super().__str__()
+        return printable(self.prefix + super().__str__())
 
 
 class DataError(LfdaError):

@@ -12,6 +12,7 @@ from lfda.errors import DataError, OperatorError
 MAX_PIECES = 2_000_000
 
 _MAX_HALVINGS = 60
+_GROWTH = 3.0
 
 
 @lru_cache(maxsize=128)
@@ -51,6 +52,19 @@ def subdivide(breaks: Array, counts: Array) -> Array:
     piece = np.repeat(np.arange(len(extra)), extra)
     rank = np.arange(1, len(piece) + 1) - (np.cumsum(extra) - extra)[piece]
     return np.asarray(breaks[piece] + np.diff(breaks)[piece] * rank / counts[piece])
+
+
+def layers(breaks: Array, rates: Array, depth: int) -> Array:
+    """Points at growing distances from both ends of each piece, from the time constant on.
+
+    They resolve exp(−rate·distance), unless that is thinner than `depth` of them can reach.
+    """
+    widths = np.diff(breaks)
+    distances = widths[:, None] * _GROWTH ** -np.arange(1.0, depth + 1)
+    needed = distances * rates[:, None] * _GROWTH > 1
+    return np.append(
+        (breaks[:-1, None] + distances)[needed], (breaks[1:, None] - distances)[needed]
+    )
 
 
 def resolve(values: Callable[[Array], Array], breaks: Array, degree: int = 13) -> Array:

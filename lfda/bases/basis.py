@@ -10,12 +10,16 @@ import scipy
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from lfda.data.values import Array, as_derivative_order, as_times, fold, is_dated
+from lfda.data.times import as_times, is_dated
+from lfda.data.values import Array, as_derivative_order, fold
 from lfda.errors import DataError, Option
+from lfda.lazy import cached_property
 from lfda.operators.expressions import Domain, as_domain, exact
 from lfda.operators.parsing import as_function
+from lfda.quadrature import gauss_on
 
 MAX_DENSE_SIZE = 2000
+_WORST_CONDITION = 1e10
 
 
 class Piece(NamedTuple):
@@ -82,6 +86,31 @@ class Basis(ABC):
 
     def check_order(self, order: int) -> None:  # noqa: B027
         """Refuse an operator of this order if the functions are too rough for it."""
+
+    def check_conditioning(self) -> None:
+        """Refuse functions that float64 cannot tell apart, as a fit needs their differences."""
+        if self.condition > _WORST_CONDITION:
+            raise DataError(
+                f"the {self.size} functions of the ",
+                Option("basis"),
+                " are all but dependent on its "
+                "domain, so a fit would lose its digits; use fewer, or a Fourier period nearer "
+                "the domain's length, or no basis",
+            )
+
+    @cached_property
+    def condition(self) -> float:
+        if self.degree is not None or self.is_orthogonal:
+            return 1.0
+        starts, offsets, weights = gauss_on(
+            self.resolution()[0], 10 + self.size // len(self.resolution()[0])
+        )
+        table = self.design(starts, 0, offsets).toarray() * np.sqrt(weights)[:, None]
+        return float(np.linalg.cond(table / np.linalg.norm(table, axis=0)))
+
+    @property
+    def is_orthogonal(self) -> bool:
+        return False
 
     def analytic_part(self) -> "tuple[Basis, Array]":
         """A basis of the span's functions that have no breaks, and their coefficients here."""

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from lfda.bases.basis import Basis, Piece, checked_size
 from lfda.bases.legendre import PolynomialBasis
-from lfda.data.values import Array, as_times
+from lfda.data.times import as_times
+from lfda.data.values import Array
 from lfda.errors import DataError, OperatorError, Option
 from lfda.operators.expressions import exact
 from lfda.operators.expressions import t as variable

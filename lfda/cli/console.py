@@ -1,15 +1,15 @@
 """Text for people and for scripts."""
 
-import codecs
 import io
 import json
 import math
 import sys
 import time
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr
 from typing import Any, TextIO
+
+from lfda.printing import SPELL
 
 _PATIENCE_SECONDS = 1.0
 
@@ -57,20 +57,9 @@ def _plain(value: Any) -> Any:
 
 def spell_what_cannot_be_encoded() -> None:
     """Print "lambda" where a stream's encoding has no λ."""
-    codecs.register_error("lfda.spell", _spell)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="lfda.spell")
-
-
-def _spell(error: Any) -> tuple[str, int]:
-    character = error.object[error.start]
-    name = unicodedata.name(character, "")
-    if name.startswith("GREEK"):
-        spelled = name.split()[-1].lower().replace("lamda", "lambda")
-    else:
-        spelled = {"−": "-", "∞": "inf"}.get(character) or ascii(character)[1:-1]
-    return spelled, error.start + 1
+            stream.reconfigure(errors=SPELL)
 
 
 @contextmanager

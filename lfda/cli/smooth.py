@@ -19,7 +19,7 @@ from lfda.cli.quantities import constant
 from lfda.cli.reading import Table
 from lfda.cli.wording import in_flags
 from lfda.cli.writing import check_destination, write_table
-from lfda.data.values import as_times
+from lfda.data.times import as_times
 
 _MAX_LISTED_CURVES = 40
 

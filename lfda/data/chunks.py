@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from lfda.data.labels import library
 from lfda.data.observations import Observations
 from lfda.data.samples import Samples, checked_values, checked_weights
-from lfda.data.values import Indices
-from lfda.errors import LfdaError
+from lfda.data.screening import left_out, long_enough, warn_of_short, without_copies
+from lfda.data.values import Indices, library
+from lfda.errors import DataError, LfdaError
 
 
 def lazy_values(y: Any) -> Any:
@@ -37,20 +37,26 @@ class OnDask:
     chunks: list[Chunk]
 
     @classmethod
-    def of(cls, samples: Samples, cycle: tuple[float, float] | None) -> "OnDask":
+    def of(
+        cls, samples: Samples, cycle: tuple[float, float] | None, least: int, merge: bool
+    ) -> "OnDask":
+        """Without curves that have under `least` times and, to `merge` them, rows' copies."""
         from dask import delayed
 
         chunks, cut = [], _by_columns if samples.owner is None else _by_rows
         for bare, y, w in cut(samples):
-            loaded = task(_loaded, bare)(y, w)
-            batches = delayed(Samples.batches)(loaded, cycle)
+            loaded = task(_loaded, bare)(y, w, merge)
+            batches = delayed(_batches)(loaded, cycle, least)
             chunks.append(Chunk(loaded, batches, int(np.prod(bare.curve_shape)), bare.origin))
         return cls(chunks)
 
     def map(self, function: Callable[[Any], Any], task: str = "") -> list[Any]:
         from dask import compute
 
-        return [result for results in compute(*self._each(function, False)) for result in results]
+        found = [result for results in compute(*self._each(function, False)) for result in results]
+        if not found:
+            raise DataError("no curve has enough data for this model")
+        return found
 
     def through(self, function: Callable[[Any], Iterable[Any]], task: str = "") -> "OnDask":
         made = zip(self.chunks, self._each(function, True), strict=True)
@@ -80,8 +86,16 @@ def _applied(function: Callable[[Any], Any], items: list[Observations], flatten:
     return [one for several in results for one in several] if flatten else results
 
 
-def _loaded(bare: Samples, y: Any, w: Any) -> Samples:
-    return replace(bare, y=checked_values(y), w=bare.w if w is None else checked_weights(w))
+def _loaded(bare: Samples, y: Any, w: Any, merge: bool) -> Samples:
+    samples = replace(bare, y=checked_values(y), w=bare.w if w is None else checked_weights(w))
+    return without_copies(samples) if merge else samples
+
+
+def _batches(samples: Samples, cycle: tuple[float, float] | None, least: int) -> list[Observations]:
+    batches = long_enough(samples.batches(cycle), least)
+    if short := left_out(samples, batches):
+        warn_of_short(short, least)
+    return batches
 
 
 def _by_columns(samples: Samples) -> Iterator[tuple[Samples, Any, Any]]:

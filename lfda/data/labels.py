@@ -1,27 +1,21 @@
 """Labelled data in, and results in the same kind of object. No optional library is imported."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from lfda.data.alignment import Layout
 from lfda.data.samples import Samples
-from lfda.data.values import Array
-from lfda.errors import DataError, LfdaError
+from lfda.data.values import Array, library
+from lfda.errors import LfdaError
 
-
-def library(data: Any) -> str:
-    return _library_of(data.__class__)
-
-
-@cache
-def _library_of(kind: type) -> str:
-    homes = (base.__module__.partition(".")[0] for base in kind.__mro__)
-    return next((home for home in homes if home in ("pandas", "xarray")), "")
+_PACKING = re.compile(
+    "scale_factor|add_offset|_FillValue|missing_value|_Unsigned|(valid|actual)_.*"
+)
 
 
 @dataclass(frozen=True)
@@ -30,10 +24,11 @@ class Labels:
 
     samples: Samples
     source: Any = None
+    layout: Layout | None = None
 
     @classmethod
-    def of(cls, samples: Samples, y: Any) -> "Labels":
-        return cls(samples, y.copy(deep=False) if library(y) else None)
+    def of(cls, samples: Samples, y: Any, layout: Layout | None) -> "Labels":
+        return cls(samples, y.copy(deep=False) if library(y) else None, layout)
 
     @property
     def names(self) -> list[Any]:
@@ -62,7 +57,7 @@ class Labels:
     def like_y(self, table: Array) -> Any:
         values, source = self.samples.like_y(table), self.source
         if library(source) == "xarray":
-            return source.copy(data=values)
+            return _unpacked(source.copy(data=values))
         if library(source) == "pandas":
             rest = {"columns": source.columns} if source.ndim == 2 else {"name": source.name}
             return type(source)(values, index=source.index, **rest)
@@ -82,7 +77,7 @@ class Labels:
             template = source.drop_vars(
                 [name for name, c in source.coords.items() if along in c.dims]
             ).isel({along: 0})
-            return template.copy(data=values.reshape(shape)).drop_attrs()
+            return _unpacked(template.copy(data=values.reshape(shape)).drop_attrs())
         return values.reshape(shape)
 
     def along(self, table: Array, shape: tuple[int, ...], t: Any = None) -> Any:
@@ -92,27 +87,8 @@ class Labels:
         return np.moveaxis(values, range(len(shape)), range(axis, axis + len(shape)))[()]
 
 
-def times_of(t: Any, y: Any, axis: int) -> tuple[Any, Any, int]:
-    """Let labelled data supply their own times, and an xarray coordinate its axis."""
-    if y is None:
-        t, y = None, t
-    elif library(t) and (isinstance(y, (str, Integral)) or type(y).__module__.startswith("lfda.")):
-        raise DataError("when the data carry their own times, name the operator: smooth(y, L=...)")
-    if t is None and hasattr(y, "data_matrix"):  # scikit-fda's FDataGrid, with a row for each curve
-        if (y.dim_domain, y.dim_codomain) != (1, 1):
-            raise DataError("an FDataGrid must hold real functions of one variable")
-        return y.grid_points[0], y.data_matrix[..., 0], 1
-    if library(y) == "xarray":
-        if t is None or isinstance(t, str):
-            if t not in (None, *y.coords, *y.dims):
-                raise DataError(
-                    f"y has no coordinate {t!r}; it has {', '.join(map(str, y.coords))}"
-                )
-            t = y[y.dims[axis] if t is None else t]
-        along = getattr(t, "dims", None) or (getattr(t, "name", None),)
-        axis = y.dims.index(along[0]) if along[0] in y.dims else axis
-    elif t is None:
-        if library(y) != "pandas":
-            raise DataError("give both t and y; only labelled data carry their own times")
-        t = y.axes[axis]
-    return t, y, axis
+def _unpacked(array: Any) -> Any:
+    """Without what says how y is stored in netCDF, as results have another range."""
+    array.encoding = {}
+    array.attrs = {key: v for key, v in array.attrs.items() if not _PACKING.fullmatch(str(key))}
+    return array

@@ -8,20 +8,14 @@ from typing import Any
 import numpy as np
 
 from lfda.data.observations import Observations, as_range, of_curves, padded
-from lfda.data.values import (
-    Array,
-    Indices,
-    as_numbers,
-    as_times,
-    checked_matrix,
-    first_index,
-    fold,
-    is_dated,
-)
+from lfda.data.times import Clock
+from lfda.data.values import Array, Indices, as_numbers, checked_matrix, first_index, fold, is_lazy
 from lfda.errors import DataError, Option
 from lfda.lazy import cached_property
 
 _LARGEST_VALUE = 1e140
+_HEAVIEST = 1e20
+"""Beside the other weights. It pins a curve to its last digit; more would only weigh rounding."""
 _BATCH = 2**19
 """Values in a batch. It does not depend on the number of workers, so neither do results."""
 _TWINS = 8
@@ -40,7 +34,7 @@ class Samples:
     own_weights: bool
     curve_shape: tuple[int, ...]
     axis: int
-    dated: bool
+    clock: Clock
     owner: Indices | None = None
     names: list[Any] | None = None
     by_row: Mapping[str, Any] = field(default_factory=dict)
@@ -51,16 +45,16 @@ class Samples:
     the numbers of their rows."""
 
     @classmethod
-    def of(cls, t: Any, y: Any, w: Any = None, axis: int = 0, group: Any = None) -> "Samples":
+    def of(cls, t: Any, y: Any, w: Any, axis: int, group: Any, movable: bool) -> "Samples":
         """Arrays are copied, so that lazy results cannot change when the caller reuses one.
-        A Dask array stays as it is, to be checked chunk by chunk."""
-        times, values = as_times(t), y if _is_lazy(y) else checked_values(y)
+        A Dask array stays as it is, to be checked chunk by chunk. See `Clock` for `movable`."""
+        (clock, times), values = Clock.of(t, movable), y if is_lazy(y) else checked_values(y)
         _check_shapes(times, values, axis)
         weights, own = (None, False) if w is None else _weights(w, values, axis)
         columns = np.moveaxis(values, axis, 0) if axis else values
         table = columns.reshape(len(times), -1).copy()
         samples = cls(
-            times.copy(), table, weights, own, columns.shape[1:], axis % values.ndim, is_dated(t)
+            times.copy(), table, weights, own, columns.shape[1:], axis % values.ndim, clock
         )
         if group is None:
             return samples
@@ -80,7 +74,7 @@ class Samples:
 
     @property
     def lazy(self) -> bool:
-        return _is_lazy(self.y)
+        return is_lazy(self.y)
 
     def loaded(self) -> "Samples":
         if not self.lazy:
@@ -108,20 +102,21 @@ class Samples:
     def any_missing(self) -> bool:
         return bool(np.count_nonzero(self.missing))
 
-    def as_given(self, t: Array) -> Any:
-        """Times as dates in UTC, if the data's were dates."""
-        return np.rint(t * 86_400e6).astype(np.int64).astype("datetime64[us]") if self.dated else t
-
     def like_y(self, table: Array) -> Array:
         """Rows by curves, back in the layout of the caller's y."""
         shaped = table.reshape(len(table), *(self.curve_shape if self.owner is None else ()))
         return np.moveaxis(shaped, 0, self.axis) if self.axis else shaped
 
     def table(self, filled: list[tuple[Observations, Array]], elsewhere: float) -> Array:
-        """Values at the batches' rows, laid out as `y` is. Later ones overwrite earlier."""
+        """Values at the batches' rows, laid out as `y` is. Later ones overwrite earlier, and
+        a curve that is in none is NaN."""
         if len(filled) == 1 and filled[0][0].y.base is self.y:  # nothing was sorted or left out
             return filled[0][1]
         table = np.full(self.y.shape, elsewhere) if self.any_missing else np.empty(self.y.shape)
+        unfit = np.ones(self.count, bool)
+        for batch, _ in filled:
+            unfit[batch.curves - self.first] = False
+        table[(slice(None), unfit) if self.owner is None else unfit[self.owner]] = np.nan
         for batch, values in filled:
             columns = batch.curves - self.first if self.owner is None else 0 * batch.curves
             rows = batch.rows if self.origin is None else np.searchsorted(self.origin, batch.rows)
@@ -197,7 +192,7 @@ class Samples:
         """Curves of like length and range together, which bounds the padding and the scales."""
         kept, counts, starts = self._by_curve(~self.missing, order)
         if not len(kept):
-            raise DataError("there are no data: every value is missing, or has a weight of 0")
+            return
         first, last = (t[kept.take(at, mode="clip")] for at in (starts, starts + counts - 1))
         sizes = np.frexp(counts)[1] * 1000 + np.frexp(last - first)[1] // 2
         for size in np.unique(sizes):
@@ -273,16 +268,12 @@ def phases(t: Array, start: float, period: float) -> Array:
 def _codes(group: Any) -> tuple[Indices, list[Any]]:
     """Curves are numbered in the order in which they first appear."""
     numbers: dict[Any, int] = {}
-    labels = np.asarray(group, object if isinstance(group, (list, tuple)) else None).tolist()
+    labels = np.asanyarray(group, object if isinstance(group, (list, tuple)) else None).tolist()
     owner = np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.intp)
     for label, number in numbers.items():
         if label is None or str(label) in ("<NA>", "NaT") or label != label:
             raise DataError(Option("group"), f"{first_index(owner == number)} is missing")
     return owner, list(numbers)
-
-
-def _is_lazy(values: Any) -> bool:
-    return type(values).__module__.startswith("dask.array")
 
 
 def _check_shapes(times: Array, values: Array, axis: int) -> None:
@@ -323,6 +314,9 @@ def checked_weights(given: Any) -> Array:
             Option("w"),
             f"{first_index(bad)} is negative, missing or infinite; a weight of 0 skips a point",
         )
+    if w.max(initial=0) / _HEAVIEST > w.min(initial=np.inf, where=w > 0):
+        ranked = np.sort(w[w > 0])
+        return np.asarray(np.minimum(w, _HEAVIEST * float(ranked[-1 - min(8, len(ranked) // 3)])))
     return w
 
 
@@ -331,7 +325,7 @@ def _weights(given: Any, values: Array, axis: int) -> tuple[Array, bool]:
     that can be the matrix W is taken for it."""
     n = values.shape[axis]
     own = values.ndim > 1 and np.shape(given) == values.shape
-    lazy = own and _is_lazy(given) and _is_lazy(values) and values.shape != (n, n)
+    lazy = own and is_lazy(given) and is_lazy(values) and values.shape != (n, n)
     w = given if lazy else as_numbers(given, "w")
     if w.shape == (n, n) and n > 1:
         if np.count_nonzero(w) == np.count_nonzero(np.diag(w) > 0) == n:

@@ -8,6 +8,7 @@ from lfda.data.values import Array, Indices
 from lfda.jit.caching import jit_in_place
 
 _SAMPLED = 63
+_PINS, _HEAVY = 8, 100
 
 
 class Spacing(NamedTuple):
@@ -17,6 +18,7 @@ class Spacing(NamedTuple):
     distinct: Indices
     """How many different functionals are observed."""
     mean_weight: Array
+    """A few huge weights, which pin the curve and do not set its scale, count as merely large."""
     span: Array
     gap: Array
     """About the median gap between distinct times; 0 if there is none."""
@@ -36,6 +38,18 @@ def spacing_of(t: Array, weights: Array) -> Spacing:
 
 
 @jit_in_place
+def _capped_total(weights: Array, largest: Array) -> float:
+    largest[:] = 0.0
+    for weight in weights:
+        for j in range(len(largest) if weight > largest[-1] else 0):
+            largest[j], weight = max(largest[j], weight), min(largest[j], weight)
+    total = 0.0
+    for weight in weights:
+        total += min(weight, _HEAVY * largest[-1])
+    return total
+
+
+@jit_in_place
 def _measure(
     t: Array, weights: Array, sample: Array, counts: Indices, sizes: Array
 ) -> tuple[float, float, float, float, float, int]:
@@ -43,10 +57,12 @@ def _measure(
     start, end, longest, narrowest, widest, fewest = np.inf, -np.inf, 0.0, np.inf, 0.0, rows
     distinct, span, gap = 0, 0.0, 0.0
     for design in range(designs):
-        n, total = 0, 0.0
+        n, total, heaviest = 0, 0.0, 0.0
         for i in range(rows):
             n += weights[i, design] > 0
-            total += weights[i, design]
+            total, heaviest = total + weights[i, design], max(heaviest, weights[i, design])
+        if heaviest * (_PINS + 1) > total:
+            total = _capped_total(weights[:, design], sample[: min(_PINS, n // 3) + 1])
         if design < t.shape[1] and n > 0:
             distinct, span, kept = 1, t[n - 1, design] - t[0, design], 0
             for i in range(1, n):

@@ -1,6 +1,6 @@
-"""Times, numbers and matrices from whatever the caller holds them in."""
+"""Numbers and matrices from whatever the caller holds them in."""
 
-from datetime import UTC, date, datetime, timedelta
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -14,63 +14,26 @@ Indices = NDArray[np.intp]
 
 MAX_DENSE_POINTS = 4000
 
-_DAY = np.timedelta64(1, "D")
-_EPOCH = np.datetime64("1970-01-01")
+
+def library(data: Any) -> str:
+    """ "pandas" or "xarray" for their objects, without importing either."""
+    return _library_of(data.__class__)
 
 
-def as_times(t: Any, name: str = "t") -> Array:
-    """Finite float64 times. Dates count in days from 1970-01-01 UTC, and durations in days."""
-    values = _plain_times(t)
-    if values.dtype.kind in "Mm":
-        if np.datetime_data(values.dtype)[0] in ("Y", "M") and values.dtype.kind == "M":
-            values = values.astype("datetime64[D]")
-        values = (values - _EPOCH if values.dtype.kind == "M" else values) / _DAY
-    times = as_numbers(values, name)
-    if np.count_nonzero(np.isfinite(times)) < times.size:
-        raise DataError(f"{name}{first_index(~np.isfinite(times))} is missing or infinite")
-    return times
-
-
-def is_dated(t: Any) -> bool:
-    return bool(_plain_times(t).dtype.kind == "M")
-
-
-def _plain_times(t: Any) -> NDArray[Any]:
-    dtype = getattr(t, "dtype", None)
-    if getattr(dtype, "tz", None) is not None:  # pandas would box each zoned time as an object
-        return np.asarray(t.to_numpy(dtype=f"datetime64[{dtype.unit}]"))  # type: ignore[union-attr]
-    values = np.asarray(t)
-    if values.dtype.kind == "O" and values.size:
-        first = values.flat[0]
-        if isinstance(first, timedelta):
-            return values.astype("timedelta64[us]")
-        if isinstance(first, (date, np.datetime64)) or hasattr(first, "to_timestamp"):
-            return np.array([_instant(v) for v in values.flat], "datetime64[us]").reshape(
-                values.shape
-            )
-    return values
-
-
-def _instant(value: Any) -> Any:
-    if value is None or value != value:
-        return None
-    value = value.to_timestamp() if hasattr(value, "to_timestamp") else value
-    zoned = isinstance(value, datetime) and value.tzinfo
-    return value.astimezone(UTC).replace(tzinfo=None) if zoned else value
-
-
-def as_duration(value: Any, name: str = "period") -> float:
-    """A positive number, or a duration in days."""
-    length = as_times(value, name)
-    if length.ndim or length <= 0 or is_dated(value):
-        raise DataError(Option(name), f" must be one positive number or duration, not {value!r}")
-    return float(length)
+@cache
+def _library_of(kind: type) -> str:
+    homes = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((home for home in homes if home in ("pandas", "xarray")), "")
 
 
 def as_numbers(values: Any, name: str) -> Array:
     """A float64 array in which masked and missing entries are NaN."""
     if np.ma.isMaskedArray(values):
         return np.where(np.ma.getmaskarray(values), np.nan, as_numbers(values.data, name))
+    if is_lazy(values):  # its chunks may be masked
+        return as_numbers(values.compute(), name)
+    if _holds_masks(values):
+        values = [as_numbers(one, name) for one in values]
     try:
         array = np.asarray(values)
         if array.dtype.kind == "O" and hasattr(values, "isna"):
@@ -80,6 +43,18 @@ def as_numbers(values: Any, name: str) -> Array:
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} must be a regular array of real numbers; found: {error}") from None
+
+
+def is_lazy(values: Any) -> bool:
+    return type(values).__module__.startswith("dask.array")
+
+
+def _holds_masks(values: Any) -> bool:
+    if not isinstance(values, (list, tuple)):
+        return False
+    kinds = set(map(type, values))
+    nested = not kinds.isdisjoint((list, tuple)) and any(map(_holds_masks, values))
+    return nested or any(issubclass(kind, np.ma.MaskedArray) for kind in kinds)
 
 
 def as_derivative_order(nu: Any) -> int:

@@ -124,11 +124,15 @@ class Estimate:
 
     @property
     def undetermined(self) -> list[str]:
-        return [
-            name
-            for (name, limits), whole in zip(self.intervals.items(), self.bounds, strict=False)
-            if np.isinf(limits).any() or tuple(whole) == limits
-        ]
+        """Those with no limit on a side, or at an edge of their range: beyond may be better."""
+        found = []
+        for (name, limits), value, whole in zip(
+            self.intervals.items(), self.point, self.bounds, strict=False
+        ):
+            unlimited = np.isinf(limits).any() or tuple(whole) == limits
+            if unlimited or np.abs(whole - value).min() <= 0.01 * (limits[1] - limits[0]):
+                found.append(name)
+        return found
 
     @property
     def limits(self) -> Limits:

@@ -137,7 +137,7 @@ def _summed_reml(contrasts: bool, rhos: Array, case: Case) -> Array:
     """At each ρ, of which the last is `FAR`; then the volume that has been taken from them."""
     logdet, squares = case.scores(rhos[None], case.curves)
     floor = np.log(case.observed.rounding)[:, None]
-    values = case.reml(logdet, np.where(squares[:, -1:] > floor, squares, floor)).sum(axis=0)
+    values = case.reml(logdet, np.where(squares[:, -1:] <= floor, floor, squares)).sum(axis=0)
     if contrasts and case.settings.correlation.size:  # they must not change with the correlation
         plain = replace(case.settings, correlation=np.empty((0, 1)))
         other = replace(case, problem=case.model.problem(case.observed, plain, True), data=case.y)

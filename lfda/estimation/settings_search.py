@@ -21,7 +21,7 @@ from lfda.estimation.objective import Objective
 from lfda.estimation.starts.anatomy import Anatomy
 from lfda.estimation.starts.axes import Axis
 from lfda.estimation.starts.matching import matched_values
-from lfda.estimation.starts.spectrum import Sampling, prominent_frequencies
+from lfda.estimation.starts.spectrum import Sampling, Spectrum
 from lfda.model.assembly import Model
 from lfda.model.correlation import lags
 from lfda.model.family import SymbolicFamily
@@ -177,11 +177,17 @@ class _Search:
             family, groups = objective.model.family, objective.sample
             assert isinstance(family, SymbolicFamily)
             self.anatomy = Anatomy(family)
-            ranges, sampling = _ranges(self.anatomy, bounds), Sampling.of(groups, True)
-            peaks = prominent_frequencies(groups, sampling, 6)
+            ranges, sampling = _ranges(self.anatomy, bounds), Sampling.of(groups)
+            spectrum = Spectrum(groups, sampling)
+            values, peaks = (
+                np.clip(np.full(self.count, 1 / sampling.span), *ranges.T),
+                spectrum.prominent(6),
+            )
             free = (index for index in range(self.count) if index not in self.anatomy.linear)
-            self.axes = [Axis(self.anatomy, j, ranges[j], sampling, peaks) for j in free]
-            values = np.clip(np.full(self.count, 1 / sampling.span), *ranges.T)
+            self.axes = [
+                Axis(self.anatomy, j, ranges[j], sampling, peaks).with_band(spectrum, values)
+                for j in free
+            ]
             for axis in self.axes * (2 if len(self.axes) > 1 else 0):
                 values[axis.index] = axis.trials(values).mild
         self.bounds = np.array([*ranges, *(grid.values[[0, -1]] for grid in self.grids)])

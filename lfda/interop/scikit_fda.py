@@ -8,7 +8,8 @@ from lfda.bases.basis import Basis
 from lfda.bases.bspline import BSplineBasis
 from lfda.bases.fourier import FourierBasis
 from lfda.bases.symbolic import SymbolicBasis
-from lfda.data.values import Array, as_times
+from lfda.data.times import as_times
+from lfda.data.values import Array
 from lfda.errors import DataError
 from lfda.interop.splines import adds_functions, to_bspline
 from lfda.operators.expressions import t as variable
@@ -41,10 +42,11 @@ def from_fdatagrid(grid: FDataGrid) -> tuple[Array, Array]:
 def to_fdatagrid(fit: Fit, t: Any = None, nu: int = 0) -> FDataGrid:
     """Any fit, or its derivative, at increasing times t; by default at those of the data."""
     _check_fit(fit)
-    times = np.unique(fit.samples.t) if t is None else as_times(t)
+    t = fit.samples.clock.outward(np.unique(fit.samples.t)) if t is None else t
+    times = as_times(t)
     if times.ndim != 1 or not (np.diff(times) > 0).all():
         raise DataError("an FDataGrid needs a list of increasing times")
-    values = np.moveaxis(fit(times, nu), fit.samples.axis, 0)
+    values = np.moveaxis(fit(t, nu), fit.samples.axis, 0)
     if values.ndim > 3:
         raise DataError("an FDataGrid holds at most three axes: curves, times and coordinates")
     values = values[None] if values.ndim == 1 else values.swapaxes(0, 1)

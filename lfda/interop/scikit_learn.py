@@ -9,7 +9,8 @@ import numpy as np
 
 from lfda.api import smooth
 from lfda.bases.basis import Basis
-from lfda.data.values import Array, as_times
+from lfda.data.times import NUMBER, as_times, kind_of
+from lfda.data.values import Array
 from lfda.errors import DataError
 from lfda.operators.operator import as_operator
 from lfda.results.fit import Fit
@@ -63,11 +64,12 @@ class SmoothingRegressor(RegressorMixin, BaseEstimator):
         self.shape, self.noise, self.adaptive, self.time = shape, noise, adaptive, time
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        given = X
         X, y = validate_data(
             self, _in_days(X), y, multi_output=True, y_numeric=True, ensure_min_samples=2
         )
         w = None if sample_weight is None else _check_sample_weight(sample_weight, X)
-        t, others = self._split(X)
+        t, others = self._split(X, given)
         options = self.get_params(deep=False)
         del options["time"]
         self.fit_ = smooth(t, y, w=w, unpenalized=others if others.size else None, **options)
@@ -77,15 +79,18 @@ class SmoothingRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        t, others = self._split(validate_data(self, _in_days(X), reset=False))
+        t, others = self._split(validate_data(self, _in_days(X), reset=False), X)
         return np.asarray(self.fit_(t) + others @ self.coef_.T)
 
-    def _split(self, X: Array) -> tuple[Array, Array]:
+    def _split(self, X: Array, given: Any) -> tuple[Any, Array]:
+        """The times are taken as they were given, so that dates and large integers stay so."""
         names, count = list(getattr(self, "feature_names_in_", ())), X.shape[1]
         column = names.index(self.time) if self.time in names else self.time
         if not (isinstance(column, Integral) and -count <= int(column) < count):
             raise DataError(f"time={self.time!r} is not one of the {count} columns of X")
-        return X[:, int(column)], np.delete(X, int(column), axis=1)
+        columns = _columns(given)
+        times = columns[int(column)] if columns else X[:, int(column)]
+        return times, np.delete(X, int(column), axis=1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -156,7 +161,9 @@ class CurveSmoother(TransformerMixin, BaseEstimator):
         result = np.full((len(X), self._new_width() or X.shape[1]), np.nan)
         if rows.any():
             fit = self._smooth(X[rows], self.operator_, lam=self.lam_)
-            times = fit.samples.t if self.at is None else np.ravel(as_times(self.at, "at"))
+            times = (
+                fit.samples.clock.outward(fit.samples.t) if self.at is None else np.ravel(self.at)
+            )
             result[rows] = fit(times, self.nu) if self.output == "values" else fit.coefficients
         return result
 
@@ -206,12 +213,23 @@ class CurveSmoother(TransformerMixin, BaseEstimator):
         return tags
 
 
+def _columns(X: Any) -> list[Any]:
+    """Of a pandas or polars frame, or of an array of dates; otherwise none."""
+    if hasattr(X, "iloc"):
+        return [X.iloc[:, j] for j in range(X.shape[1])] if X.ndim == 2 else []
+    if isinstance(X, np.ndarray):
+        return list(X.T) if X.dtype.kind in "Mm" and X.ndim == 2 else []
+    return list(X.get_columns()) if hasattr(X, "get_columns") else []
+
+
 def _in_days(X: Any) -> Any:
     """Dates as `smooth` counts them; scikit-learn would refuse them, or count in another unit."""
-    if isinstance(X, np.ndarray) and X.dtype.kind in "Mm":
-        return as_times(X)
-    if hasattr(X, "iloc") and X.ndim == 2:
-        X = X.copy(deep=False)
-        for column in [j for j, dtype in enumerate(X.dtypes) if dtype.kind in "Mm"]:
-            X.isetitem(column, as_times(X.iloc[:, column]))
+    days = {j: as_times(one) for j, one in enumerate(_columns(X)) if kind_of(one[:1]) != NUMBER}
+    if not days or isinstance(X, np.ndarray):
+        return as_times(X) if days else X
+    if not hasattr(X, "iloc"):
+        return X.with_columns(**{X.columns[j]: values for j, values in days.items()})
+    X = X.copy(deep=False)
+    for j, values in days.items():
+        X.isetitem(j, values)
     return X

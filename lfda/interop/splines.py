@@ -1,7 +1,7 @@
 """A fit that is a piecewise polynomial, as one of scipy's."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -80,7 +80,7 @@ def to_bspline(fit: Fit) -> BSpline:
         sites = np.clip(means, breaks[0], breaks[-1])
     if not (np.diff(sites) > 0).all():
         raise DataError("some times differ only by rounding, too little for knots; use to_ppoly")
-    spline = make_interp_spline(sites, fit(sites), degree, knots, axis=axis)
+    spline = make_interp_spline(sites, fit(sites), degree, knots, axis=axis, check_finite=False)
     spline.extrapolate = "periodic" if pieces.periodic else False
     return _verified(spline, fit, np.unique(breaks))
 
@@ -103,6 +103,10 @@ def _pieces(fit: Fit) -> _Pieces:
         pieces = _Pieces(breaks, degree, fit.basis.periodic, None)
     else:
         pieces = _exact_pieces(fit)
+    breaks = pieces.breaks + fit.samples.clock.offset
+    if len(np.unique(breaks)) < len(np.unique(pieces.breaks)):
+        raise DataError("scipy's float64 would merge these times; subtract the first from t")
+    pieces = replace(pieces, breaks=breaks)
     if pieces.degree > _MAX_DEGREE:
         raise DataError(f"degree {pieces.degree} is too high for scipy; the most is {_MAX_DEGREE}")
     if len(pieces.breaks) * (pieces.degree + 1) * fit.samples.count > _MAX_COEFFICIENTS:
@@ -158,8 +162,11 @@ def _verified(converted: Any, fit: Fit, breaks: Array) -> Any:
     """scipy's forms are less stable than the fit's own, and must not fail in silence."""
     times = (breaks[:-1] + np.outer([0.19, 0.93], np.diff(breaks))).ravel()
     expected = fit(times)
-    error, size = np.abs(converted(times) - expected).max(), np.abs(expected).max()
-    rounding = np.spacing(np.abs(breaks).max()) * np.abs(fit(times, 1)).max()
+    error, size = (
+        np.abs(np.where(np.isnan(expected), 0, converted(times) - expected)).max(),
+        np.nanmax(np.abs(expected)),
+    )
+    rounding = np.spacing(np.abs(breaks).max()) * np.nanmax(np.abs(fit(times, 1)))
     if not error <= _TOLERANCE * size + 16 * rounding:
         raise DataError(
             f"as a {type(converted).__name__} the fit would be off by {error:.2g}; "

@@ -11,12 +11,14 @@ import numpy as np
 import sympy as sp
 
 from lfda.bases.basis import Basis
-from lfda.data.values import Array, as_times
+from lfda.data.times import as_times
+from lfda.data.values import Array
 from lfda.errors import DataError
 from lfda.estimation.parts import Part
 from lfda.operators.expressions import exact
 from lfda.operators.expressions import t as variable
 from lfda.operators.operator import Operator
+from lfda.printing import printable
 from lfda.quadrature import gauss_on, within
 from lfda.results.fit import Fit
 from lfda.results.uncertainty import Errors, Uncertainty
@@ -53,12 +55,14 @@ class PDA:
 
     def __repr__(self) -> str:
         if self.basis:
-            return f"PDA of order {self.order}, coefficients in {self.basis}; R² = {self.r2:.4f}"
+            return printable(
+                f"PDA of order {self.order}, coefficients in {self.basis}; R² = {self.r2:.4f}"
+            )
         terms = (
             f"β{j} = {b:.6g} ± {e:.2g}"
             for j, (b, e) in enumerate(zip(self.beta(), self.se(), strict=True))
         )
-        return f"PDA of order {self.order}: {', '.join(terms)}; R² = {self.r2:.4f}"
+        return printable(f"PDA of order {self.order}: {', '.join(terms)}; R² = {self.r2:.4f}")
 
 
 def _shapes(basis: Basis | None, t: Array) -> Array:

@@ -16,6 +16,7 @@ from lfda.estimation.objective import Objective
 from lfda.estimation.settings_search import search
 from lfda.estimation.starts.charges import Charges
 from lfda.model.request import Bounds, Request, check_bounds, prepare
+from lfda.printing import printable
 from lfda.progress import counted
 from lfda.results.fit import Fit
 
@@ -111,7 +112,7 @@ class Ranking(Sequence[Candidate]):
             (f"{cell:{'>' if j < 4 else '<'}{widths[j]}}" for j, cell in enumerate(row))
             for row in table
         )
-        return "\n".join("  ".join(row).rstrip() for row in cells)
+        return printable("\n".join("  ".join(row).rstrip() for row in cells))
 
     __repr__ = summary
 

@@ -16,7 +16,7 @@ from lfda.estimation.objective import Objective
 from lfda.estimation.panels import Pool
 from lfda.estimation.settings_search import grids, search
 from lfda.estimation.starts.proposals import Proposal, Proposer
-from lfda.estimation.starts.spectrum import prominent_frequencies
+from lfda.estimation.starts.spectrum import Spectrum
 from lfda.estimation.starts.structures import CYCLE, Atom, Structure
 from lfda.learning.ranking import Candidate, fit_with
 from lfda.model.assembly import Model
@@ -86,7 +86,7 @@ class Finder:
 
     def _cycles_on_a_free_trend(self) -> Iterator[Found | None]:
         """Least squares misses a cycle under a trend that no polynomial follows."""
-        frequencies = prominent_frequencies(self.request.groups, self.proposer.sampling, 4)
+        frequencies = Spectrum(self.request.groups, self.proposer.sampling).prominent(4)
         for trend in (1, 2):
             base, values, lowest = Structure(trend), np.empty(0), math.inf
             while True:
@@ -187,7 +187,13 @@ class Finder:
             point, value = min(
                 (point, value), (polished, found.objective(polished)), key=lambda one: one[1]
             )
-        estimate = Estimate(found.objective, point, value, steps, found.bounds)
+        # The ranges that screening keeps to are no limits of the parameters.
+        bounds, count = found.bounds.copy(), len(structure.names)
+        cycles = structure.is_frequency[:, None]
+        bounds[:count] = np.where(cycles, (0, self.proposer.sampling.highest), (-np.inf, np.inf))
+        if np.isclose(point[:count, None], found.bounds[:count], 1e-3, 0).any():
+            point, value = refine(found.objective, point, steps, bounds, found.objective.values)
+        estimate = Estimate(found.objective, point, value, steps, bounds)
         return Candidate(
             value + found.extra,
             structure.in_words(point),

@@ -21,10 +21,11 @@ from lfda.model.settings import Settings
 from lfda.model.terms import Term
 from lfda.model.unpenalized import Covariates, FreeFunctions
 from lfda.operators.expressions import Domain
+from lfda.penalties.assembler import null_coefficients
 from lfda.solvers.contract import NumericTerm, Problem, null_fit
 from lfda.solvers.correlated import CorrelatedProblem
 from lfda.solvers.noise import FoldedNoise, FullNoise, Noise
-from lfda.solvers.scales import check_enough, log_lam_range
+from lfda.solvers.scales import check_enough, log_lam_range, periodic_states
 from lfda.solvers.spans.columns import Columns
 from lfda.solvers.spans.in_basis import BasisProblem
 from lfda.solvers.spans.particular import Offset
@@ -75,6 +76,27 @@ class Model:
         """Is the posterior variance of this derivative finite at every λ?"""
         return bool(self.terms[0].basis) or all(nu < term.operator.order for term in self.terms)
 
+    def least_times(self, settings: Settings) -> int:
+        """The distinct times with data without which a curve cannot be fitted."""
+        orders = [term.operator.order for term in self.terms]
+        if settings.parameters.size:
+            own = settings.free(["parameters"]) and "parameters" not in settings.pooled
+            least = sum(orders) + bool(own) * (len(settings.parameters) + 1)
+        elif self.terms[0].basis:
+            least = null_coefficients(self.terms[0].operator.numeric(), self.terms[0].basis).shape[
+                1
+            ]
+        elif self.period:
+            least = periodic_states(
+                self.terms[0].operator.numeric(), self.extent[0], self.period
+            ).shape[1]
+        else:
+            shared = self.equations(settings).shared
+            least = sum(orders[j] - shared.get(j, 0) for j in chained(self.terms))
+        least += math.ceil(max(least, 1) / max(self.folds - 1, 1)) * bool(self.folds)
+        asked = settings.df if settings.df and "lam" not in settings.pooled else 0
+        return max(least, math.ceil(min(asked, 1e9)), 3 * (self.noise == "ar1"), 1)
+
     def without_shapes(self) -> "Model":
         if not self.shapes:
             return self
@@ -107,11 +129,11 @@ class Model:
         }
 
     def numeric_terms(
-        self, observed: Observations, settings: Settings, weighted: bool = True
+        self, observed: Observations, settings: Settings, sketch: bool = False
     ) -> list[NumericTerm]:
         equations = self.equations(settings)
         operators, shared = equations.operators, equations.shared
-        weights = self.penalty_weights(settings) if weighted else {}
+        weights = self.penalty_weights(settings) if not sketch else {}
         terms = []
         for j, (operator, ratio) in enumerate(
             zip(operators, settings.ratios[:, 0].tolist(), strict=True)
@@ -123,12 +145,12 @@ class Model:
                 low, high = ends.min() - _RATIO_MARGIN, ends.max() + _RATIO_MARGIN
                 log_ratio = min(max(log_ratio, low), high)
             operator = replace(operator, weight=weights[j]) if j in weights else operator
-            terms.append(NumericTerm(operator, j, log_ratio, shared.get(j, 0)))
+            terms.append(NumericTerm(operator, j, log_ratio, shared.get(j, 0), sketch))
         return terms
 
     def finite_ratios(self, observed: Observations, settings: Settings) -> Array:
         """Of each term's λ to the first's, even where those were given as 0 or ∞."""
-        terms = self.numeric_terms(observed, settings, weighted=False)
+        terms = self.numeric_terms(observed, settings, sketch=True)
         return np.exp([[term.log_ratio - terms[0].log_ratio] for term in terms])
 
     def problems(
@@ -162,7 +184,7 @@ class Model:
 
     def problem(self, observed: Observations, settings: Settings, sketch: bool = False) -> Problem:
         """A `sketch` is for searches: it has no adaptive weight, and coarser periodic terms."""
-        terms = self.numeric_terms(observed, settings, weighted=not sketch)
+        terms = self.numeric_terms(observed, settings, sketch)
         noise, basis = noise_of(observed, settings), self.terms[0].basis
         if isinstance(noise, FoldedNoise) and len(observed.y) <= _MOST_DENSE:
             covariance = noise.unweigh(np.eye(len(observed.y)))

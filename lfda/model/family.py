@@ -51,7 +51,7 @@ def python_forcings(terms: Sequence[Term], t: Array, extent: Domain) -> dict[int
     """Such a function's steps are sought between the data's times, and on a fine grid."""
     return {
         j: PlainFunction(term.forcing).with_steps(
-            np.union1d(t, np.linspace(*term.domain(extent), 4099))
+            np.union1d(t, np.linspace(*term.domain(extent), 2**17 + 1))
         )
         for j, term in enumerate(terms)
         if callable(term.forcing) and not isinstance(term.forcing, sp.Basic)
@@ -146,6 +146,8 @@ class SymbolicFamily:
         signs = np.sign(self._denominators[j].bound(values).unchecked(times))
         if (signs != signs[0]).any():
             raise OperatorError("the operator has a pole at these values of its parameters")
-        if 2 * root_sizes(beta).mean() * (domain[1] - domain[0]) > _MAX_STEPS:
-            raise OperatorError("the operator is too stiff at these values of its parameters")
-        return NumericOperator(bound)
+        operator, span = NumericOperator(bound), domain[1] - domain[0]
+        stiff = 2 * root_sizes(beta).mean() * span > _MAX_STEPS
+        if stiff and 2 * operator.frequencies(times).mean() * span > _MAX_STEPS:
+            raise OperatorError("the operator cycles too fast at these values of its parameters")
+        return operator

@@ -6,10 +6,13 @@ from numbers import Integral
 from typing import Any
 
 from lfda.batches import Batches, InMemory
+from lfda.data.alignment import Layout, by_curve, times_of
 from lfda.data.chunks import OnDask, lazy_values
-from lfda.data.labels import Labels, times_of
+from lfda.data.labels import Labels
 from lfda.data.observations import Observations
 from lfda.data.samples import Samples
+from lfda.data.screening import left_out, long_enough, warn_of_short, without_copies
+from lfda.data.times import DURATION, NUMBER, kind_of
 from lfda.data.values import as_count
 from lfda.errors import DataError, OperatorError, Option
 from lfda.lazy import cached_property
@@ -17,9 +20,9 @@ from lfda.model.assembly import Model
 from lfda.model.family import SymbolicFamily, python_forcings
 from lfda.model.folds import as_folds
 from lfda.model.seasons import without_drifting_seasons
-from lfda.model.settings import Settings, choice_of_lam, unknown
+from lfda.model.settings import CRITERIA, Settings, choice_of_lam, unknown
 from lfda.model.terms import Term, check_choice
-from lfda.model.unpenalized import as_unpenalized
+from lfda.model.unpenalized import as_unpenalized, is_of_time
 from lfda.solvers.spans.shaped import SHAPES
 
 Bounds = Mapping[Any, tuple[float | None, float | None]] | None
@@ -42,9 +45,16 @@ class Request:
     def batches(self) -> Batches[Observations]:
         samples, period = self.labels.samples, self.model.period
         cycle = (self.model.extent[0], period) if period else None
+        least = self.model.least_times(self.settings) if samples.count > 1 else 0
         if self.lazy:
-            return OnDask.of(samples, cycle)
-        return InMemory(samples.batches(cycle), samples.y.size, self.workers, self.progress)
+            return OnDask.of(samples, cycle, least, _counts_rows(self.settings))
+        if not (every := samples.batches(cycle)):
+            raise DataError("there are no data: every value is missing, or has a weight of 0")
+        batches = long_enough(every, least) or every  # which are then refused with their reason
+        if short := left_out(samples, batches):
+            names = self.labels.names
+            warn_of_short([names[curve] for curve in short], least)
+        return InMemory(batches, samples.y.size, self.workers, self.progress)
 
     def changed(self, **changes: Any) -> "Request":
         """With another model or other settings, for the same batches."""
@@ -72,7 +82,7 @@ def prepare(
     unpenalized: Any = None,
     shape: str | None = None,
     bounds: Bounds = None,
-    axis: int = 0,
+    axis: int | None = None,
     group: Any = None,
     workers: int | None = None,
     progress: bool = False,
@@ -81,8 +91,18 @@ def prepare(
 ) -> Request:
     """`of_terms` are options that go to every term. Unless it may be `lazy`, y is loaded."""
     t, y, axis = times_of(t, y, axis)
+    if layout := Layout.of(y, axis, (t, group, w, unpenalized)):
+        t, group, w = layout.times(t), layout.by_row(group, "group"), layout.weights(w, "w")
+        unpenalized = layout.by_row(unpenalized, "unpenalized")
     values, w = (lazy_values(y), lazy_values(w)) if lazy else (y, w)
-    samples, named = Samples.of(t, values, w, axis, group), _terms(L, of_terms)
+    named = _terms(L, of_terms)
+    movable = not is_of_time(unpenalized) and not any(one.is_of_time for one in named.values())
+    samples = Samples.of(t, values, w, axis, group, movable)
+    lam, period = by_curve(lam, "lam", layout, samples.names), of_terms.get("period")
+    if period is not None and samples.clock.kind == NUMBER and kind_of(period) == DURATION:
+        raise DataError(
+            Option("period"), " is a duration, but t is numbers; give it in their units"
+        )
     check_choice("noise", noise, ("auto", "ar1", "by_time"))
     noise = None if noise == "auto" and samples.full_weights else noise
     check_choice("shape", shape, tuple(SHAPES))
@@ -118,7 +138,14 @@ def prepare(
     else:
         threads = None
     settings = settings.pooling() if pooled else settings
-    return Request(Labels.of(samples, y), model, settings, bounds, threads, progress)
+    if _counts_rows(settings) and not samples.lazy:
+        samples = without_copies(samples)
+    return Request(Labels.of(samples, y, layout), model, settings, bounds, threads, progress)
+
+
+def _counts_rows(settings: Settings) -> bool:
+    """Is anything estimated that depends on how many observations there are?"""
+    return settings.criterion in CRITERIA or bool(settings.parameters.size)
 
 
 def _terms(L: Any, options: dict[str, Any]) -> dict[str, Term]:

@@ -132,7 +132,7 @@ def _given(lam: Any, curves: tuple[int, ...]) -> Array:
     """One λ, or one for each curve."""
     if isinstance(lam, (float, Real, sp.Number)) and float(lam) >= 0:
         return np.array([float(lam)])
-    values = np.array(lam, ndmin=1)
+    values = np.array(np.ma.filled(lam, -1), ndmin=1)
     if np.shape(lam) in ((), curves) and values.dtype.kind in "iuf" and (values >= 0).all():
         values = values.astype(float).ravel()
         return values[:1] if (values == values[0]).all() else values

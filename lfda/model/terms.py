@@ -10,7 +10,7 @@ import sympy as sp
 
 from lfda.bases.basis import Basis, check_is_basis
 from lfda.bases.symbolic import SymbolicBasis
-from lfda.data.values import as_duration
+from lfda.data.times import as_duration
 from lfda.errors import DataError, OperatorError, Option
 from lfda.operators.algebra import is_constant
 from lfda.operators.expressions import Domain, parameters_of
@@ -62,6 +62,12 @@ class Term:
     def toward_mean(self) -> bool:
         return isinstance(self.forcing, str) and self.forcing == "mean"
 
+    @property
+    def is_of_time(self) -> bool:
+        """Does it matter where t is 0?"""
+        forced = self.forcing is not None and not self.toward_mean
+        return forced or self.basis is not None or not is_constant(self.operator.coefficients)
+
     def domain(self, extent: Domain) -> Domain:
         """Where its penalty is taken, for data in this range of t."""
         if self.basis is not None:
@@ -87,6 +93,7 @@ class Term:
     def _check_basis(self, basis: Basis) -> None:
         check_is_basis(basis)
         basis.check_order(self.operator.order)
+        basis.check_conditioning()
         if isinstance(basis, SymbolicBasis) and not self.operator.parameters:
             for f in basis.functions:
                 if not parameters_of([f]) and blows_up(self.operator(f), basis.domain):

@@ -37,7 +37,7 @@ class FreeFunctions:
             breaks, (low, high) = self.functions.resolution()[0], self.functions.domain
             breaks = repeated(breaks, high - low, start, end) if self.functions.periodic else breaks
         else:
-            known = np.append(self.functions.breaks, np.linspace(start, end, 33))
+            known = np.append(self.functions.breaks((start, end)), np.linspace(start, end, 33))
             breaks = resolve(self.functions, within(known, start, end))
         return within(breaks, start, end), _GAUSS_NODES
 
@@ -58,6 +58,12 @@ class Covariates:
         return np.array([start, end]), 1
 
 
+def is_of_time(value: Any) -> bool:
+    """Is this argument functions of t, rather than covariates?"""
+    listed = value if isinstance(value, (list, tuple)) else [value]
+    return any(isinstance(f, (str, sp.Basic, Basis)) for f in listed)
+
+
 def as_unpenalized(
     value: Any, n: int
 ) -> tuple[FreeFunctions | Covariates | None, dict[str, Array]]:
@@ -74,8 +80,7 @@ def as_unpenalized(
             ' functions as text or sympy, such as "sin(t)", so that they can '
             "be differentiated; or give their values as covariates",
         )
-    symbolic = any(isinstance(f, (str, sp.Basic)) for f in listed)
-    if symbolic or (len(listed) != n and all(np.ndim(f) == 0 for f in listed)):
+    if is_of_time(listed) or (len(listed) != n and all(np.ndim(f) == 0 for f in listed)):
         functions = as_functions(value)
         for name in parameters_of(functions):
             raise OperatorError(

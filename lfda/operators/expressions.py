@@ -2,8 +2,9 @@
 
 import math
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ DIGITS = 100
 _LARGEST_ARGUMENT = 1e18
 _LARGEST_BESSEL_ORDER = 1000
 _LARGEST_EXPANSION = 500
+_ANALYTIC = sp.exp, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.erf
 _PROBES = (0.7310586, 1.6180341, 3.3166249, 0.2113249, -0.5772157, -2.2360681, 11.090171)
 
 
@@ -103,18 +105,27 @@ def _expanded_terms(expression: sp.Basic) -> int:
     return min(total, _LARGEST_EXPANSION + 1)
 
 
-def precise(expression: sp.Expr, at: float = 1.0, digits: int = DIGITS) -> sp.Expr:
-    """The value at t = `at`, or NaN. Each parameter takes a generic value fixed by its name."""
+def precise(
+    expression: sp.Expr,
+    at: float = 1.0,
+    digits: int = DIGITS,
+    factors: Mapping[sp.Symbol, float] | None = None,
+) -> sp.Expr:
+    """The value at t = `at`, or NaN. Each parameter takes a generic value near 1, fixed by its
+    name, times any factor. With `factors` it is NaN wherever a part is not real."""
     known: dict[sp.Basic, Any] = {t: sp.Float(at, digits)}
 
     def value(part: Any) -> Any:
         if part not in known:
-            known[part] = compute(part)
+            known[part] = found = compute(part)
+            if factors and isinstance(found, sp.Expr) and found.is_real is False:
+                raise ValueError
         return known[part]
 
     def compute(part: Any) -> Any:
         if part.is_Symbol:
-            return sp.Float(0.4 + zlib.crc32(part.name.encode()) / 2**32, digits)
+            size = (0.4 + zlib.crc32(part.name.encode()) / 2**32) * (factors or {}).get(part, 1)
+            return sp.Float(size * (-1 if part.is_nonpositive else 1), digits)
         if isinstance(part, sp.CRootOf):
             return _root_value(part, digits)
         if part.is_Atom:
@@ -193,6 +204,33 @@ def decimal_digits(expression: sp.Expr) -> float:
     return math.log10(max(sizes, default=1))
 
 
+def _other_values(expression: sp.Expr) -> Iterator[dict[sp.Symbol, float]]:
+    """Factors for the parameters, where what holds for values near 1 need not hold for all."""
+    branching = (
+        part
+        for part in expression.atoms(sp.Function, sp.Pow, sp.Max, sp.Min)
+        if not (isinstance(part, _ANALYTIC) or (part.is_Pow and part.exp.is_Integer))
+    )
+    if not (symbols := parameters_of(branching)):
+        return
+    sizes = {1.0, 1e-3, 1e3} | {
+        30 * float(abs(n)) for n in expression.atoms(sp.Rational) if 30 < abs(n) < 1e15
+    }
+    for size, flipped in product(
+        sorted(sizes)[:6], [(), symbols, *zip(symbols[len(symbols) == 1 :])]
+    ):
+        for only in symbols if len(symbols) > 1 and not flipped and size != 1 else [None]:
+            yield {
+                symbol: (size if only in (None, symbol) else 1)
+                * (
+                    -1
+                    if symbol in flipped and not (symbol.is_nonnegative or symbol.is_nonpositive)
+                    else 1
+                )
+                for symbol in symbols
+            }
+
+
 @lru_cache(maxsize=2048)
 def vanishes(expression: sp.Expr, domain: Domain | None = None) -> bool | None:
     """Is the expression zero at every probe? None where it could be evaluated at none.
@@ -209,8 +247,10 @@ def vanishes(expression: sp.Expr, domain: Domain | None = None) -> bool | None:
     # A long number can hide a difference in its last digit, or in that digit's square.
     digits = DIGITS // 2 + min(2 * int(decimal_digits(expression)), 1000)
     decided = None
-    for at in points if expression.has(t) else points[:1]:
-        coarse, fine = (abs(precise(expression, at, count)) for count in (digits, 2 * digits))
+    points = points if expression.has(t) else points[:1]
+    others = product(points[::4], _other_values(expression))
+    for at, factors in [*((at, None) for at in points), *others]:
+        coarse, fine = (abs(precise(expression, at, k * digits, factors)) for k in (1, 2))
         if sp.nan in (coarse, fine):
             continue
         if not fine.is_zero and abs(fine - coarse) < fine * 1e-5:

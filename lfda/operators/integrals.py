@@ -7,8 +7,9 @@ import sympy as sp
 
 from lfda.data.values import Array
 from lfda.operators import exponentials
-from lfda.operators.expressions import Domain, breakpoints, expand_if_small, lines_in, t
+from lfda.operators.expressions import Domain, expand_if_small, lines_in, t
 from lfda.operators.limits import attempt, remembered
+from lfda.operators.numeric import Functions
 from lfda.quadrature import within
 
 _UNREAL = (sp.I, sp.exp_polar, sp.nan, sp.oo, -sp.oo, sp.zoo)
@@ -54,10 +55,6 @@ def definite_integral(integrand: sp.Expr, start: sp.Expr, end: sp.Expr) -> sp.Ex
 
 
 def first_breaks(functions: Sequence[sp.Expr], domain: Domain) -> Array:
-    """Pieces from which to refine a rule. They close in on each centre, so no peak is missed."""
-    points = [np.linspace(*domain, 17), *(np.array(breakpoints(f)) for f in functions)]
-    peaked = (part for f in functions for part in f.atoms(sp.exp, sp.tanh, sp.erf, sp.cosh))
-    distances = (domain[1] - domain[0]) * 8.0 ** -np.arange(2, 8)
-    for centre in {float(centre) for part in peaked for centre, _ in lines_in(part)}:
-        points += [centre - distances, centre + distances]
+    """Pieces from which to refine a rule. No narrow peak lies unseen within one."""
+    points = [np.linspace(*domain, 17), Functions(tuple(functions)).breaks(domain)]
     return within(np.concatenate(points), *domain)

@@ -13,6 +13,7 @@ import sympy as sp
 from lfda.data.values import Array
 from lfda.errors import OperatorError, SingularOperatorError
 from lfda.lazy import cached_property
+from lfda.operators import narrow
 from lfda.operators.expressions import Domain, breakpoints, derivative, precise, t
 
 _MAX_PRECISE_POINTS = 20_000
@@ -33,7 +34,15 @@ def _compiled(
     # Loading scipy's names is slow, and rational functions need none.
     rational = all(f.is_rational_function(t, *parameters) for f in numeric)
     modules = ["math"] if rational else ["scipy", "numpy"]
-    return sp.lambdify((t, *parameters), numeric, modules, dummify=True, docstring_limit=0), numeric
+    try:
+        function = sp.lambdify((t, *parameters), numeric, modules, dummify=True, docstring_limit=0)
+        with np.errstate(all="ignore"):
+            function(np.array([0.7, 1.3]), *[np.array(0.9)] * len(parameters))
+    except (NameError, NotImplementedError, TypeError, ValueError) as error:
+        raise OperatorError(
+            f"{', '.join(map(str, numeric)):.80} is beyond numpy and scipy: {error!s:.80}"
+        ) from None
+    return function, numeric
 
 
 @dataclass(frozen=True)
@@ -81,10 +90,14 @@ class Functions:
             result[(*where, j)] = float(value)
         return result
 
-    @property
-    def breaks(self) -> Array:
-        """Where the functions have steps or kinks."""
-        return _breaks(self.expressions)
+    def breaks(self, domain: Domain) -> Array:
+        """Where the functions have steps, kinks or narrow features."""
+        found = [_breaks(self.expressions)]
+        for g, switch, line in narrow.arguments(self.expressions):
+            found.append(
+                narrow.landmarks(replace(self, expressions=(g,)).unchecked, switch, line, domain)
+            )
+        return np.concatenate(found)
 
 
 @lru_cache(maxsize=256)
@@ -96,6 +109,20 @@ def root_sizes(beta: Array) -> Array:
     """The largest characteristic root's size for each row of coefficients, within a factor of 2."""
     ratios = np.abs(beta[..., :-1] / beta[..., -1:])
     return np.asarray((ratios ** (1 / np.arange(ratios.shape[-1], 0, -1))).max(axis=-1))
+
+
+def _graded_roots(beta: Array) -> Any:
+    """Roots far below the largest are found again once those are divided out, which keeps their
+    digits."""
+    lower = np.trim_zeros(beta, "f")
+    roots = np.roots(lower[::-1]).astype(complex)
+    roots = roots[np.argsort(-np.abs(roots))]
+    sizes, zeros = np.abs(roots), np.zeros(len(beta) - len(lower))
+    if len(roots) and sizes[-1] < 1e-3 * sizes[0] and (drops := sizes[1:] < sizes[:-1] / 3).any():
+        large = roots[: drops.argmax() + 1]
+        rest, _ = np.polydiv(lower, np.poly(large).real[::-1])  # from the lowest power up
+        roots = np.append(large, _graded_roots(rest))
+    return np.append(roots, zeros)
 
 
 class Weight(Protocol):
@@ -127,9 +154,9 @@ class NumericOperator:
             None if isinstance(self.coefficients, Functions) or self.weight else self.coefficients
         )
 
-    @property
-    def breaks(self) -> Array:
-        own = self.coefficients.breaks if isinstance(self.coefficients, Functions) else np.empty(0)
+    def breaks(self, domain: Domain) -> Array:
+        varying = self.coefficients
+        own = varying.breaks(domain) if isinstance(varying, Functions) else np.empty(0)
         return np.union1d(own, self.weight.breaks) if self.weight else own
 
     @cached_property
@@ -162,10 +189,16 @@ class NumericOperator:
         """The characteristic roots of constant coefficients."""
         if self.is_power:
             return np.zeros(self.order, complex)
-        return np.linalg.eigvals(self.companion(np.zeros(()))).astype(complex)
+        return _graded_roots(self(np.zeros(())))
 
     def rates(self, times: Array) -> Array:
         return root_sizes(self(times))
+
+    def frequencies(self, times: Array) -> Array:
+        """That of the fastest cycle that lasts."""
+        roots = np.linalg.eigvals(self.companion(times))
+        cycles = np.abs(roots.imag) * (np.abs(roots.imag) > np.abs(roots.real) / 2)
+        return np.asarray(cycles.max(axis=-1))
 
     def power(self, omega: Array) -> Array:
         """|L(iω)|², for constant coefficients."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import sympy as sp
 
-from lfda.data.values import as_duration
+from lfda.data.times import as_duration
 from lfda.errors import OperatorError
 from lfda.operators import algebra, limits
 from lfda.operators.algebra import Coefficients

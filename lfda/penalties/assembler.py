@@ -25,7 +25,9 @@ def gauss_rule(operator: NumericOperator, basis: Basis, degree: int | None = Non
     if operator.constant is not None:
         own -= int(np.argmax(operator.constant != 0)) if basis.degree is not None else 0
     elif degree is None:
-        breaks = resolve(operator, within(np.append(breaks, operator.breaks), *basis.domain))
+        breaks = resolve(
+            operator, within(np.append(breaks, operator.breaks(basis.domain)), *basis.domain)
+        )
         degree = RESOLVED_DEGREE
     return gauss_on(breaks, max(own, 0) + (degree or 0) + 1)
 

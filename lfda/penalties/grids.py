@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from lfda.bases.basis import Basis
-from lfda.data.values import Array, as_times
+from lfda.data.times import as_times
+from lfda.data.values import Array
 from lfda.errors import DataError, Option
 from lfda.operators.numeric import NumericOperator
 from lfda.penalties.assembler import Rule
@@ -22,7 +23,9 @@ def grid_rule(operator: NumericOperator, basis: Basis, method: str, points: Any)
     grid, weigh = _grid(basis, points), GRID_RULES[method]
     weights, offsets = weigh(grid), np.zeros(len(grid))
     hair = 2 * np.spacing(np.abs(basis.domain).max())
-    breaks = within(np.append(basis.resolution()[0], operator.breaks), *basis.domain)[1:-1]
+    breaks = within(np.append(basis.resolution()[0], operator.breaks(basis.domain)), *basis.domain)[
+        1:-1
+    ]
     nodes, first = np.unique(np.searchsorted(grid, breaks - 2 * hair), return_index=True)
     met = (nodes > 0) & (nodes < len(grid) - 1)
     nodes, breaks = nodes[met], breaks[first][met]

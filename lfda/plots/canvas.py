@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from lfda.data.times import NUMBER, Clock
 from lfda.data.values import Array
 from lfda.errors import DataError
 
 FEW = 10
 """As many lines as have a colour of their own, and so a place in a legend."""
 POINTS = 500
+_SHORTEST = 1e-8
+"""In days: matplotlib keeps dates to about a microsecond."""
 GREY = "0.45"
 
 
@@ -26,10 +29,14 @@ def derivative_label(nu: int, of: str = "x") -> str:
     return ("" if nu == 0 else "D" if nu == 1 else f"$\\mathrm{{D}}^{{{nu}}}$") + of
 
 
-def time_axis(ax: Any, times: Array, dated: bool) -> Any:
+def time_axis(ax: Any, times: Array, clock: Clock) -> Any:
     """Label the axis, and give the times as it takes them: days since 1970 become dates."""
-    if not dated:
-        ax.set_xlabel("t")
+    if not clock.dated or (clock.origin is not None and np.ptp(times) < _SHORTEST):
+        ax.set_xlabel(
+            "t"
+            if clock.origin is None
+            else f"{'days' * (clock.kind != NUMBER) or 't'} since {clock.origin}"
+        )
         return times
     from matplotlib import dates
 
@@ -37,7 +44,7 @@ def time_axis(ax: Any, times: Array, dated: bool) -> Any:
     ax.xaxis_date()
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-    return np.round(times * 86_400e6).astype("datetime64[us]")
+    return clock.as_given(times)
 
 
 def line(ax: Any, x: Any, y: Array, name: Any, count: int) -> Any:

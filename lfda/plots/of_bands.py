@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lfda.data.values import as_times, is_dated
+from lfda.data.times import Clock
 from lfda.errors import DataError
 from lfda.plots import canvas
 from lfda.results.uncertainty import Band
@@ -18,7 +18,7 @@ def draw_band(ax: Any, band: Band, *, axis: int | None = None) -> None:
     if band.t is None or np.size(band.t) == 1:
         _draw_intervals(ax, band)
         return
-    times, shape = as_times(band.t), np.shape(band.estimate)
+    (clock, times), shape = Clock.of(band.t), np.shape(band.estimate)
     along = [j for j, length in enumerate(shape) if (length,) == times.shape]
     along = [j for j in along if axis in (None, j, j - len(shape))]
     if not along:
@@ -28,7 +28,7 @@ def draw_band(ax: Any, band: Band, *, axis: int | None = None) -> None:
         np.moveaxis(np.asarray(values), along[0], 0).reshape(len(times), -1)[order].T
         for values in (band.estimate, band.lower, band.upper)
     )
-    x = canvas.time_axis(ax, times[order], is_dated(band.t))
+    x = canvas.time_axis(ax, times[order], clock)
     for j, values in enumerate(estimate):
         colour = canvas.line(ax, x, values, None, len(estimate))
         canvas.shade(ax, x, lower[j], upper[j], colour, None if j else band_label(band))

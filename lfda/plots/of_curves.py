@@ -27,15 +27,17 @@ def draw_fit(
 ) -> None:
     nu = as_derivative_order(nu)
     cycles = max(1, np.ptp(fit.samples.t) / fit.period) if fit.period else 1
-    layout = Layout.of(fit, curves, domain, float(np.max(fit.df)) * cycles)
+    layout = Layout.of(fit, curves, domain, float(np.nanmax(fit.df)) * cycles)
     few = len(layout.chosen) <= canvas.FEW
-    colours = draw_lines(ax, layout, fit(layout.grid, nu))
+    colours = draw_lines(ax, layout, fit(layout.times, nu))
     if nu == 0 and (few if data is None else data):
         _draw_data(ax, fit, layout, colours)
     if few if band is None else band:
-        limits = fit.band(layout.grid, nu, level, kind or _finite_kind(fit, nu), None, simultaneous)
+        limits = fit.band(
+            layout.times, nu, level, kind or _finite_kind(fit, nu), None, simultaneous
+        )
         lower, upper = layout.columns(limits.lower), layout.columns(limits.upper)
-        x = canvas.time_axis(ax, layout.grid, fit.samples.dated)
+        x = canvas.time_axis(ax, layout.grid, fit.samples.clock)
         for j, colour in colours.items():
             reach, label = layout.reach(j), band_label(limits) if j == layout.chosen[-1] else None
             canvas.shade(ax, x[reach], lower[reach, j], upper[reach, j], colour, label)
@@ -48,14 +50,14 @@ def draw_curve(
     ax: Any, curve: Curve, *, nu: int = 0, curves: Any = None, domain: Any = None
 ) -> None:
     layout = Layout.of(curve, curves, domain)
-    draw_lines(ax, layout, curve(layout.grid, nu))
+    draw_lines(ax, layout, curve(layout.times, nu))
     ax.set_title(layout.note)
     canvas.legend(ax)
 
 
 def draw_lines(ax: Any, layout: Layout, values: Any) -> dict[int, Any]:
     """The chosen curves, given the values of all on the grid. Returns each one's colour."""
-    table, x = layout.columns(values), canvas.time_axis(ax, layout.grid, layout.samples.dated)
+    table, x = layout.columns(values), canvas.time_axis(ax, layout.grid, layout.samples.clock)
     colours = {}
     for j in layout.chosen:
         reach = layout.reach(j)
@@ -74,7 +76,7 @@ def _draw_data(ax: Any, fit: Fit, layout: Layout, colours: dict[int, Any]) -> No
         shown = (times >= layout.grid[0]) & (times <= layout.grid[-1])
         alone = len(colours) == 1
         ax.plot(
-            canvas.time_axis(ax, times[shown], fit.samples.dated),
+            canvas.time_axis(ax, times[shown], fit.samples.clock),
             y[shown],
             linestyle="none",
             marker=".",

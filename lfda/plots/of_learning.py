@@ -61,12 +61,12 @@ def draw_ranking(ax: Any, ranking: Ranking) -> None:
 
 def draw_check(ax: Any, check: ModelCheck, *, curves: Any = None) -> None:
     fit = check.fit
-    layout = Layout.of(fit, curves, None, float(np.max(fit.df)))
+    layout = Layout.of(fit, curves, None, float(np.nanmax(fit.df)))
     forced = fit.model.terms[0].forcing is not None
     # At λ = ∞ what is left is rounding, which the axes would magnify; but a basis or a period
     # may leave a forced equation with no solution.
     solved = np.isinf(fit.lam).all() and not (forced and (fit.basis or fit.period))
-    draw_lines(ax, layout, fit.applied(layout.grid) * (not solved))
+    draw_lines(ax, layout, fit.applied(layout.times) * (not solved))
     canvas.reference(ax, label="the model")
     noisy = not solved and np.all(fit.sigma > 0)
     if len(layout.chosen) == 1 and noisy and fit.samples.y.size <= _MOST_VALUES:
@@ -86,9 +86,12 @@ def _draw_noise(ax: Any, fit: Fit, layout: Layout) -> None:
     (curve,) = layout.chosen
     own = layout.grid[layout.reach(curve)]
     times = np.linspace(own[0], own[-1], 60)
-    limits = (fit.interval(at(time, L=fit.operator), kind="sampling") for time in times)
+    limits = (
+        fit.interval(at(time, L=fit.operator), kind="sampling")
+        for time in fit.samples.clock.outward(times)
+    )
     half = np.array([np.ravel(band.upper - band.estimate)[curve] for band in limits])
-    x = canvas.time_axis(ax, times, fit.samples.dated)
+    x = canvas.time_axis(ax, times, fit.samples.clock)
     canvas.shade(ax, x, -half, half, canvas.GREY, "noise alone, 95% at each t")
 
 

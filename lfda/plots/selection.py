@@ -30,9 +30,13 @@ class Layout:
     def of(cls, curve: Curve, curves: Any, domain: Any, wiggles: float | None = None) -> "Layout":
         """`wiggles` is about how often a curve can turn; at every time, unless it is given."""
         samples, names = curve.samples, curve.names
-        ends = (
-            (samples.t.min(), samples.t.max()) if domain is None else as_domain(exact_ends(domain))
-        )
+        ends = samples.t.min(), samples.t.max()
+        if domain is not None:
+            numbers = zip(domain, exact_ends(domain), strict=True)
+            read = samples.clock.read
+            ends = as_domain(
+                [read(float(x) if isinstance(end, str) else end, "domain") for end, x in numbers]
+            )
         most = max(50, min(_MOST_POINTS, _MOST_CELLS // samples.count))
         points = min(most, max(POINTS, int(8 * (wiggles or len(samples.t)))))
         grid = np.linspace(ends[0], ends[1], points)
@@ -41,6 +45,11 @@ class Layout:
             distinct = np.unique(samples.t)
             grid = np.union1d(grid, distinct[:: len(distinct) // most + 1])
         return cls(samples, names, _choose(names, curves), grid, domain is not None)
+
+    @property
+    def times(self) -> Any:
+        """The grid, as a curve takes it."""
+        return self.samples.clock.outward(self.grid)
 
     def columns(self, values: Any) -> Array:
         """Values on the grid, with a column for each curve."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from lfda.data.labels import Labels
 from lfda.data.samples import Samples
-from lfda.data.values import Array, as_derivative_order, as_times
+from lfda.data.values import Array, as_derivative_order
 from lfda.estimation.parts import Part
 from lfda.results.functionals import Functional, evaluate, integral
 from lfda.results.gathering import Gatherer
@@ -43,7 +43,7 @@ class Curve:
 
     def integrate(self, a: Any, b: Any) -> Any:
         """The integral from a to b."""
-        return self._labels.per_curve(self._apply(integral(a, b, self._nu)))
+        return self._labels.per_curve(self._apply(integral(a, b, self._nu).by(self.samples.clock)))
 
     def __repr__(self) -> str:
         count, what = self.samples.count, f"derivative {self._nu} of " * bool(self._nu)
@@ -51,10 +51,10 @@ class Curve:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         """The values at the data's times."""
-        return np.asarray(self(self._labels.samples.t), dtype)
+        return np.asarray(self(self.samples.clock.outward(self.samples.t)), dtype)
 
     def _along(self, t: Any, read: Callable[[Part, Array], Any], alike: bool = False) -> Any:
-        times = as_times(t)
+        times = self.samples.clock.read(t)
         flat = times.ravel()
         table = self._gatherer.by_curve(lambda part: read(part, flat), len(flat), alike=alike)
         return self._labels.along(table, times.shape, t)

@@ -12,7 +12,7 @@ from lfda.bases.basis import Basis
 from lfda.data.labels import Labels
 from lfda.data.observations import Observations
 from lfda.data.samples import Samples
-from lfda.data.values import Array, as_derivative_order, as_times
+from lfda.data.values import Array, as_derivative_order
 from lfda.errors import DataError, Option
 from lfda.estimation.estimates import Estimate, Limits
 from lfda.estimation.parts import Part
@@ -115,7 +115,9 @@ class Fit(Curve):
     @property
     def n(self) -> Any:
         """The number of observations that count."""
-        return self._labels.per_curve(self._gatherer.by_curve(lambda p: p.observed.n).astype(int))
+        return self._labels.per_curve(
+            np.fmax(self._gatherer.by_curve(lambda p: p.observed.n), 0).astype(int)
+        )
 
     @property
     def correlation(self) -> Any:
@@ -173,7 +175,7 @@ class Fit(Curve):
             return {}
         table = self._gatherer.by_curve(lambda p: np.array(read(p))[..., None], len(names), *shape)
         if self.shares_parameters:
-            found = np.asarray(table[..., 0]).tolist()
+            found = np.fmax.reduce(np.asarray(table), axis=-1).tolist()
         else:
             per_curve = self._labels.per_curve
             found = [list(map(per_curve, rows)) if shape else per_curve(rows) for rows in table]
@@ -265,15 +267,22 @@ class Fit(Curve):
         with Σe from `cov` (a variance, a vector or a matrix) if that is given. Simultaneous limits
         hold at all of t at once.
         """
-        times, nu = self.samples.t if t is None else as_times(t), as_derivative_order(nu)
-        flat, errors = times.ravel(), Errors.of(kind, level, cov, len(self.samples.t))
+        clock = self.samples.clock
+        times, nu = self.samples.t if t is None else clock.read(t), as_derivative_order(nu)
+        flat, errors = times.ravel(), self._errors(kind, level, cov)
         estimate = self._gatherer.by_curve(lambda part: part(flat, nu), len(flat))
         read = partial(variances.pointwise, errors, flat, nu, simultaneous)
         table = self._gatherer.by_curve(read, len(flat) + 1)
-        given = self.samples.as_given(times) if t is None else t
+        given = clock.as_given(times) if t is None else t
         along = partial(self._labels.along, shape=times.shape, t=given)
         band = Band.about(estimate, table[:-1], table[-1], errors, along, self._obeying(flat, nu))
         return replace(band, t=given, nu=nu, simultaneous=simultaneous)
+
+    def _errors(self, kind: str, level: float, cov: Any) -> Errors:
+        layout = self._labels.layout
+        return Errors.of(
+            kind, level, layout.weights(cov, "cov") if layout else cov, len(self.samples.t)
+        )
 
     def _obeying(self, t: Array, nu: int) -> Callable[[Array], Array]:
         """A shape of the whole curve binds its limits, within the domain where it holds."""
@@ -290,14 +299,17 @@ class Fit(Curve):
             raise DataError(
                 "interval takes a functional, such as lfda.at(12) or lfda.integral(0, 90)"
             )
-        errors, estimate = Errors.of(kind, level, cov, len(self.samples.t)), self._apply(functional)
+        functional = functional.by(self.samples.clock)
+        errors, estimate = self._errors(kind, level, cov), self._apply(functional)
         read = partial(variances.of_functional, errors, functional)
         variance, factor = self._gatherer.by_curve(read, 2, alike=True)
         return Band.about(estimate, variance, factor, errors, self._labels.per_curve)
 
     def report(self) -> Summary:
         """The summary in its pieces."""
-        return summarize(self._gatherer.parts, self.model, self._asked, self.shares_parameters)
+        return summarize(
+            self._gatherer.parts, self.model, self._asked, self.shares_parameters, self.samples
+        )
 
     def summary(self) -> str:
         """The operator, its null space, λ and how it was chosen, df, σ, and any diagnosis."""

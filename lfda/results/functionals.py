@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lfda.data.values import Array, as_derivative_order, as_times
+from lfda.data.times import Clock, as_times
+from lfda.data.values import Array, as_derivative_order
 from lfda.errors import DataError
 from lfda.operators.operator import as_operator
 from lfda.quadrature import gauss_on
@@ -20,9 +21,9 @@ Pieces = Callable[[float, float], tuple[Array, int]]
 class _Term:
     weight: float
     nu: int
-    start: float
-    end: float | None = None
-    """If given, the term is an integral from `start` to here."""
+    start: Any
+    end: Any = None
+    """If given, the term is an integral from `start` to here. Both are as the caller gave them."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,15 @@ class Functional:
     def __truediv__(self, divisor: float) -> "Functional":
         return self * (1 / divisor)
 
+    def by(self, clock: Clock) -> "Functional":
+        """With its times as numbers."""
+
+        def read(time: Any) -> float | None:
+            return None if time is None else float(clock.read(time))
+
+        terms = (replace(term, start=read(term.start), end=read(term.end)) for term in self.terms)
+        return Functional(tuple(terms))
+
     def probe(self, pieces: Pieces, rough: bool = False) -> Probe:
         """As weighted points. A variance integrates `rough` paths, which takes more nodes."""
         parts = []
@@ -81,7 +91,7 @@ def at(t: Any, nu: int = 0, L: Any = None) -> Functional:
     if L is None:
         return Functional((_Term(1.0, nu, time),))
     operator = as_operator(nu) * as_operator(L)
-    betas = operator.numeric()(np.array(time))
+    betas = operator.numeric()(as_times(time))
     return Functional(
         tuple(_Term(float(beta), k, time) for k, beta in enumerate(betas) if beta or k == 0)
     )
@@ -94,11 +104,10 @@ def integral(a: Any, b: Any, nu: int = 0) -> Functional:
     return Functional((_Term(1.0, 0, _one_time(a), _one_time(b)),))
 
 
-def _one_time(t: Any) -> float:
-    time = as_times(t)
-    if time.ndim:
+def _one_time(t: Any) -> Any:
+    if as_times(t).ndim:
         raise DataError("a functional takes single times; for many at once use fit.band(t)")
-    return float(time)
+    return t
 
 
 def evaluate(probe: Probe, curves: Callable[[Array, int], Array]) -> Array:

@@ -24,7 +24,8 @@ class Gatherer:
         """Arrays of this shape for each curve, along a last axis. With `alike`, each part that is
         read has one design."""
         parts = self.parts.through(Part.alike) if alike else self.parts
-        return in_order(parts.map(lambda part: (part.observed.curves, read(part))), shape)
+        found = parts.map(lambda part: (part.observed.curves - self.samples.first, read(part)))
+        return in_order(found, shape, self.samples.count)
 
     def by_row(self, fill: Filler, elsewhere: float) -> Array:
         """Laid out as the samples are."""
@@ -32,14 +33,12 @@ class Gatherer:
         return self.samples.table([one for several in filled for one in several], elsewhere)
 
 
-def in_order(found: Sequence[tuple[Any, Any]], shape: tuple[int, ...]) -> Array:
-    tables = [
-        values
-        if np.shape(values) == (*shape, len(curves))
-        else np.full((*shape, len(curves)), values)
-        for curves, values in found
-    ]
-    if len(tables) == 1:
-        return np.asarray(tables[0])
-    order = np.argsort(np.concatenate([curves for curves, _ in found]))
-    return np.concatenate(tables, axis=-1).take(order, axis=-1)
+def in_order(found: Sequence[tuple[Any, Any]], shape: tuple[int, ...], count: int) -> Array:
+    """Curves that could not be fitted are NaN."""
+    if len(found) == 1 and np.shape(found[0][1]) == (*shape, count) and len(found[0][0]) == count:
+        return np.asarray(found[0][1])
+    tables = [np.broadcast_to(values, (*shape, len(curves))) for curves, values in found]
+    places, table = np.full(count, -1), np.concatenate([*tables, np.full((*shape, 1), np.nan)], -1)
+    if found:
+        places[np.concatenate([curves for curves, _ in found])] = np.arange(table.shape[-1] - 1)
+    return table.take(places, axis=-1)

@@ -15,7 +15,7 @@ from lfda.solvers.contract import Probe
 
 def smoother_matrices(parts: Sequence[Part], samples: Samples) -> Array:
     n, first = len(samples.t), parts[0]
-    common = (
+    common = sum(len(part.lams) for part in parts) == samples.count and (
         all(part is first or _same_smoother(part, first) for part in parts)
         and len({lam for part in parts for lam in part.lams}) == 1
     )
@@ -28,7 +28,7 @@ def smoother_matrices(parts: Sequence[Part], samples: Samples) -> Array:
         )
     if common:
         return _smoother_matrix(first, first.lams[0], samples)
-    S = np.zeros((samples.count, n, n))
+    S = np.full((samples.count, n, n), np.nan)
     for part in parts:
         for lam, curves in part.by_lam():
             S[part.observed.curves[curves]] = _smoother_matrix(part, lam, samples)
@@ -66,7 +66,7 @@ def _smoother_matrix(part: Part, lam: float, samples: Samples) -> Array:
 def error_covariance(parts: Sequence[Part], samples: Samples, residuals: Array) -> Array:
     n, observed = len(samples.t), parts[0].observed
     complete = samples.names is None and all(len(part.observed.y) == n for part in parts)
-    if samples.count < 3 or not complete or n > MAX_DENSE_POINTS:
+    if samples.count < 3 or not complete or samples.any_missing or n > MAX_DENSE_POINTS:
         raise DataError(
             f"Σe needs at least 3 curves at the same times, at most {MAX_DENSE_POINTS}, "
             "with no missing values"

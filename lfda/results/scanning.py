@@ -1,5 +1,6 @@
 """The criteria along λ."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,8 @@ from lfda.estimation.settings_search import search
 from lfda.lazy import cached_property
 from lfda.model.cases import Case, cases
 from lfda.model.request import prepare
+from lfda.printing import printable
+from lfda.results.gathering import in_order
 
 
 class Scan:
@@ -35,14 +38,16 @@ class Scan:
         return self._collect([case.cv(self.lam[None], case.curves) for case in self._cases])
 
     def _collect(self, values: Sequence[Array]) -> Array:
-        table = np.concatenate(values)
         if self._curve_shape is None:
-            return np.asarray(table.sum(axis=0))
-        order = np.argsort(np.concatenate([case.observed.curves for case in self._cases]))
-        return table[order].T.reshape(len(self.lam), *self._curve_shape)
+            return np.asarray(np.concatenate(values).sum(axis=0))
+        found = [
+            (case.observed.curves, own.T) for case, own in zip(self._cases, values, strict=True)
+        ]
+        table = in_order(found, self.lam.shape, math.prod(self._curve_shape))
+        return table.reshape(len(self.lam), *self._curve_shape)
 
     def __repr__(self) -> str:
-        return (
+        return printable(
             f"Scan({len(self.lam)} values of λ from {self.lam.min():.3g} to {self.lam.max():.3g})"
         )
 

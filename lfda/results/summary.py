@@ -8,6 +8,8 @@ import numpy as np
 import sympy as sp
 
 from lfda.batches import Batches
+from lfda.data.samples import Samples
+from lfda.data.times import Clock
 from lfda.data.values import Array
 from lfda.errors import InPython, OperatorError, Option
 from lfda.estimation.estimates import Estimate, Limits
@@ -17,6 +19,7 @@ from lfda.model.settings import Settings
 from lfda.model.terms import Term
 from lfda.operators.operator import Operator
 from lfda.operators.printing import function_text, rounded
+from lfda.printing import printable
 from lfda.results.variances import correlations
 
 Words = tuple[str, ...]
@@ -45,15 +48,22 @@ class Summary(NamedTuple):
         notes = (
             textwrap.fill(f"Note: {join(one)}", 96, subsequent_indent="  ") for one in self.notes
         )
-        return "\n".join([*lines, *notes])
+        return printable("\n".join([*lines, *notes]))
 
 
-def summarize(parts: Batches[Part], model: Model, asked: Settings, shared: bool) -> Summary:
+def summarize(
+    parts: Batches[Part], model: Model, asked: Settings, shared: bool, samples: Samples
+) -> Summary:
     found, estimates = zip(*parts.map(_facts), strict=True)
     facts = {name: np.hstack([one.get(name, []) for one in found]) for name in set().union(*found)}
     estimate = estimates[0] if shared else None
     rows = [*_model(model, facts), *_statistics(model, asked, facts, estimate)]
-    return Summary(rows, list(_diagnoses(model, asked, facts, estimate)))
+    notes = [*_diagnoses(model, asked, facts, estimate), *_wild(facts["wild"], samples.clock)]
+    if short := samples.count - len(facts["n"]):
+        notes.append(
+            (f"{short} more curve{'s have' if short > 1 else ' has'} too few data to be fitted.",)
+        )
+    return Summary(rows, notes)
 
 
 def _facts(part: Part) -> tuple[Facts, Estimate | Limits | None]:
@@ -171,7 +181,9 @@ def _diagnoses(
 ) -> Iterator[Words]:
     first, count, share = model.terms[0], len(facts["n"]), facts["df"] / facts["n"]
     for name in estimate.undetermined if estimate else ():
-        yield (f"the data do not determine {name}. Give it a value or bounds, or drop it from L.",)
+        yield (
+            f"the data do not determine {name}. Give it a value or other bounds, or drop it.",
+        )
     if first.basis and not first.period and (held := facts["nullity"][0]) < first.operator.order:
         yield (
             f"the basis holds only {held:.0f} of the {first.operator.order} functions in L's null "
@@ -200,9 +212,15 @@ def _diagnoses(
                 " or, if the pattern is signal, a smaller λ or another operator.",
             ),
         )
-    if len(wild := facts["wild"]):
-        times = np.unique(wild)
-        listed = ", ".join(f"{t:.8g}" for t in times[:_NAMED]) + ", ..." * (len(times) > _NAMED)
+
+
+def _wild(wild: Array, clock: Clock) -> Iterator[Words]:
+    if len(wild):
+        times = clock.as_given(np.unique(wild))
+        dated = times.dtype.kind == "M"
+        named = np.datetime_as_string(times[:_NAMED], "auto") if dated else times[:_NAMED]
+        listed = ", ".join(f"{t:.8g}" if isinstance(t, float) else str(t) for t in named)
+        listed += ", ..." * (len(times) > _NAMED)
         yield (
             f"{len(wild)} wild point{'s' * (len(wild) > 1)}, over {_WILD} standard deviations from "
             f"the curve, at t = {listed}. A weight of 0 leaves a point out.",

@@ -71,7 +71,7 @@ def obeying(shapes: list[str], t: Array, nu: int, limits: Array) -> Array:
         if order == nu:
             limits[rows] = sign * np.maximum(sign * limits[rows], 0)
         elif order == nu + 1:
-            for column in limits.T:
+            for column in (one for one in limits.T if not np.isnan(one).any()):
                 column[rows] = scipy.optimize.isotonic_regression(column[rows]).x
     return limits
 

@@ -10,7 +10,8 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from lfda.data.values import Array, as_count, as_derivative_order, as_generator, as_times
+from lfda.data.times import as_times
+from lfda.data.values import Array, as_count, as_derivative_order, as_generator
 from lfda.operators.numeric import Functions
 from lfda.operators.parsing import as_function
 

@@ -8,14 +8,8 @@ import numpy as np
 import sympy as sp
 
 from lfda.api import smooth
-from lfda.data.values import (
-    Array,
-    as_count,
-    as_derivative_order,
-    as_generator,
-    as_numbers,
-    as_times,
-)
+from lfda.data.times import as_times
+from lfda.data.values import Array, as_count, as_derivative_order, as_generator, as_numbers
 from lfda.errors import DataError
 from lfda.operators.numeric import Functions
 from lfda.operators.parsing import as_function

@@ -35,6 +35,8 @@ class NumericTerm:
     index: int = 0
     log_ratio: float = 0.0
     shared: int = 0
+    sketch: bool = False
+    """For a search, which can do with fewer digits."""
 
 
 @dataclass(frozen=True)

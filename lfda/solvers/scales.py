@@ -12,7 +12,7 @@ from lfda.errors import DataError, OperatorError, Option
 from lfda.jit.caching import jit_in_place
 from lfda.operators.numeric import NumericOperator
 
-_MAX_LOG_LAM = 600
+_MAX_LOG_LAM, _RIGID = 600, 100
 
 
 def check_enough(observed: Observations, nullity: int) -> None:
@@ -40,6 +40,8 @@ def log_lam_range(operator: NumericOperator, observed: Observations, period: flo
         places = np.take_along_axis(observed.phases, rows, 0)
         roots = np.linalg.eigvals(operator.companion(places)).astype(complex)
         leadings = operator(places)[..., -1].copy()
+        # Where it is far stiffer than the gaps the curve is rigid, at any λ that matters.
+        roots /= np.maximum(np.abs(roots) * spacing.gap[:, None] / _RIGID, 1)
     if not _halving(roots, leadings, least, period or 0.0, *spacing[:5], ends) < _MAX_LOG_LAM:
         raise DataError("λ would be beyond floating point in these units: rescale t or the weights")
     return ends

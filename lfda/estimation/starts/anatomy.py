@@ -39,6 +39,14 @@ class Anatomy:
                 self.linear.append(j)
 
     @cached_property
+    def forced_cycles(self) -> list[int]:
+        """The parameters within a sine or cosine of the forcing."""
+        waves = sp.Tuple(*(u.expressions for u in self.family.forcings.values())).atoms(
+            sp.sin, sp.cos
+        )
+        return [j for j, one in enumerate(self.family.symbols) if any(f.has(one) for f in waves)]
+
+    @cached_property
     def _slopes(self) -> dict[int, Functions]:
         """Each forcing, then its slope in each `linear` parameter."""
         symbols, found = self.family.symbols, {}
@@ -109,13 +117,12 @@ class Anatomy:
 
     def redundant(self, values: Array) -> list[int]:
         """Parameters that can change together, or alone, and leave the equation as it is."""
-        equation = self._equation
         sizes = np.abs(values) + 1e-9
         slopes = np.array(
-            [equation(values + h) - equation(values - h) for h in np.diag(1e-5 * sizes)]
+            [self._equation(values + h) - self._equation(values - h) for h in np.diag(1e-5 * sizes)]
         )
         largest = np.abs(slopes).max(axis=(0, 1))
-        moved = largest > 1e-14 * np.abs(equation(values)).max(axis=0)
+        moved = largest > 1e-14 * np.abs(self._equation(values)).max(axis=0)
         slopes = (slopes[:, :, moved] / largest[moved]).reshape(len(values), -1)
         forcings = sp.Tuple(*(u.expressions for u in self.family.forcings.values()))
         if forcings.has(sp.Heaviside, sp.Piecewise, sp.sign):

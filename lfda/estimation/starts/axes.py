@@ -5,13 +5,13 @@ put a root on a peak of the periodogram, and a ladder across the range in which 
 notice the roots at all. Where coefficients vary with t, its units say what else it may be.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lfda.data.values import Array, Indices
 from lfda.estimation.starts.anatomy import Anatomy
-from lfda.estimation.starts.spectrum import Sampling
+from lfda.estimation.starts.spectrum import Sampling, Spectrum
 
 _RUNGS = 10
 
@@ -38,6 +38,21 @@ class Axis:
 
     def _roots(self, values: Array, trials: Array) -> Array:
         return self.anatomy.roots(values, self.index, trials)
+
+    def with_band(self, spectrum: Spectrum, values: Array) -> "Axis":
+        """If it sets a frequency: with the peaks between its bounds, or beyond the gaps, too."""
+        ends = np.clip(self.bounds, -1e30, 1e30)
+        ends = np.where(ends, ends, 1e-30) if ends[0] * ends[1] >= 0 else np.array([1e-30, 1e30])
+        cycles = np.abs(self._roots(values, ends).imag)[:, 0]
+        if np.allclose(cycles[0], cycles[1], equal_nan=True) and self.index not in self.anatomy.forced_cycles:
+            return self
+        moving = cycles[:, ~np.isclose(*cycles)]
+        low, high = (moving.min(), moving.max()) if moving.size else (0, np.inf)
+        slowest, fastest = 1 / self.sampling.span, 1e6 * self.sampling.highest
+        found = spectrum.within(low if low > slowest else 0, high if high < fastest else np.inf, 4)
+        reach = max([self.sampling.highest, *(frequency / 50 for frequency in found)])
+        sampling = replace(self.sampling, highest=reach)
+        return replace(self, frequencies=[*self.frequencies, *found], sampling=sampling)
 
     def trials(self, values: Array) -> Trials:
         sampling, (low, high) = self.sampling, self.bounds
@@ -98,7 +113,9 @@ class Axis:
     def _useful(self, roots: Array, grid: Array) -> Indices:
         sampling = self.sampling
         noticed = _movement(roots) / np.abs(np.diff(np.log(np.abs(grid)))) * sampling.span > 0.3
-        resolved = (np.abs(roots.imag) < sampling.highest) & (np.abs(roots.real) < 2 / sampling.gap)
+        resolved = (np.abs(roots.imag) < sampling.highest) & (
+            np.abs(roots.real) < 2 / sampling.first_gap
+        )
         return np.flatnonzero(noticed & resolved[:-1].all(axis=(1, 2)))
 
     def _matches(self, values: Array, grid: Array, roots: Array) -> list[float]:

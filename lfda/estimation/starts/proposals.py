@@ -13,7 +13,7 @@ import numpy as np
 from lfda.data.observations import Observations
 from lfda.data.values import Array
 from lfda.estimation.starts.charges import Charges
-from lfda.estimation.starts.spectrum import Sampling, peaks
+from lfda.estimation.starts.spectrum import Sampling, peaks, root_weights
 from lfda.estimation.starts.structures import CYCLE, DAMPED_CYCLE, RATE, Atom, Structure
 
 MAX_PROPOSED_ORDER = 10
@@ -30,7 +30,7 @@ class Proposal:
 class Proposer:
     def __init__(self, groups: Sequence[Observations], largest: int = MAX_PROPOSED_ORDER) -> None:
         self.groups, self.sampling, self.charges = groups, Sampling.of(groups), Charges(groups)
-        self.roots = [np.sqrt(group.w)[:, None] for group in groups]
+        self.roots = list(map(root_weights, groups))
         self.floors = [
             1e-26 * ((g.y * root) ** 2).sum(axis=0) + 1e-300
             for g, root in zip(groups, self.roots, strict=True)
@@ -46,7 +46,8 @@ class Proposer:
                 if atom.harmonics
                 else []
             )
-            ranges += [(-min(0.7 / gap, 25 / span), 0.7 / gap)] * atom.damped
+            fastest = 0.7 / (gap if atom.harmonics else self.sampling.first_gap / 2)
+            ranges += [(-min(0.7 / gap, 25 / span), fastest)] * atom.damped
         return np.array(ranges).reshape(-1, 2)
 
     def _columns(
@@ -143,7 +144,8 @@ class Proposer:
             for w in peaks(*sampling.periodogram(faded), 1 if decay else 2):
                 start = np.append(base.values, [w, decay / 2] if decay else [w])
                 yield structure.with_atom(DAMPED_CYCLE if decay else CYCLE), start
-        for rate in (3, 20, -3):
+        early = 0.5 * sampling.span / sampling.first_gap
+        for rate in (3, 20, -3, *[early] * (sampling.first_gap < sampling.gap / 2)):
             yield structure.with_atom(RATE), np.append(base.values, rate / sampling.span)
         place = 0
         for j, atom in enumerate(structure.atoms):

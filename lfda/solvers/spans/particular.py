@@ -22,6 +22,8 @@ from lfda.solvers.spans.banded import Rows, Triangle, extent
 _DEGREE = 11
 """Of Lp on each piece."""
 _MAX_PIECES = 50_000
+_SPIKE = 64
+"""The half-width, in samples, of the widest feature that counts as a spike."""
 
 
 class Offset(Protocol):
@@ -47,10 +49,14 @@ class PlainFunction:
     """A Python function of t, with the places of its steps."""
 
     function: Callable[[Array], Any]
-    breaks: Array = field(default_factory=lambda: np.empty(0))
+    steps: Array = field(default_factory=lambda: np.empty(0))
+
+    def breaks(self, domain: Domain) -> Array:
+        return self.steps
 
     def with_steps(self, t: Array) -> "PlainFunction":
-        """Bisect every change between these times that dwarfs a neighbouring one."""
+        """Bisect every change between these times that dwarfs a neighbouring one. The times
+        about a spike are breaks too."""
         values = self(t)[:, 0]
         changes = np.abs(np.diff(values)) / np.diff(t)
         beside = np.minimum(np.append(changes[1:], np.inf), np.append(np.inf, changes[:-1]))
@@ -64,7 +70,14 @@ class PlainFunction:
             left, right, low, high = np.where(
                 later, [middle, right, value, high], [left, middle, low, value]
             )
-        return replace(self, breaks=right[np.abs(high - low) > 1e-3 * jump])
+        bends = np.abs(np.diff(np.diff(values) / np.diff(t)))
+        around = np.maximum(np.roll(bends, _SPIKE), np.roll(bends, -_SPIKE))
+        floor = 1e-9 * np.abs(values).max() / np.minimum(np.diff(t)[1:], np.diff(t)[:-1])
+        steps, spikes = (
+            right[np.abs(high - low) > 1e-3 * jump],
+            t[1:-1][bends > 1e3 * around + floor],
+        )
+        return replace(self, steps=np.append(steps, spikes))
 
     def __call__(self, t: Array) -> Array:
         values = as_numbers(self.function(t.ravel()), "forcing")
@@ -167,7 +180,7 @@ class Particular:
 
 
 def _cells(operator: NumericOperator, u: Forcing, domain: Domain) -> Array:
-    known = np.concatenate([u.breaks, operator.breaks, np.linspace(*domain, 5)])
+    known = np.concatenate([u.breaks(domain), operator.breaks(domain), np.linspace(*domain, 5)])
     breaks = resolve(
         lambda t: np.append(u(t), operator(t), axis=-1), within(known, *domain), _DEGREE
     )
@@ -181,6 +194,14 @@ def _cells(operator: NumericOperator, u: Forcing, domain: Domain) -> Array:
     breaks = np.union1d(breaks, subdivide(breaks, counts))
     # Halving toward a step leaves slivers, of which one break is enough.
     keep = np.diff(breaks, prepend=-np.inf) > 1e-9 * (domain[1] - domain[0])
+    shares = np.abs(u(breaks[:-1] + np.diff(breaks) / 2)) * np.diff(breaks)[:, None]
+    if (shares[~keep[1:]].sum(axis=0) > 1e-6 * shares.sum(axis=0)).any():
+        at = breaks[1:][~keep[1:]][shares[~keep[1:]].max(axis=1).argmax()]
+        raise DataError(
+            f"near t = {at:.10g} the ",
+            Option("forcing"),
+            " acts within a billionth of the range of t; widen it",
+        )
     return np.append(breaks[keep][:-1], domain[1])
 
 

@@ -14,12 +14,11 @@ import numpy as np
 
 from lfda.data.observations import Observations
 from lfda.data.values import Array, Indices
-from lfda.operators.fundamental import free_rows
 from lfda.solvers.contract import NumericTerm, PenaltyWeights
 from lfda.solvers.noise import Noise
 from lfda.solvers.statespace.mesh import Mesh, extent
 from lfda.solvers.statespace.space import FAINT, StateSpace
-from lfda.solvers.statespace.transitions import Dynamics
+from lfda.solvers.statespace.stiff import StiffDynamics, dynamics_of
 
 _EXACT = 1e20
 """The weight of data whose error is all in the state, relative to their own."""
@@ -46,7 +45,8 @@ class Chain:
             widest = max(widest, t[0].max() - start, end - t[-1].min())
         unit = self.span / math.sqrt(len(t))
         self.dynamics = [
-            Dynamics(term.operator, (start, end), unit, widest or 1.0) for term in terms
+            dynamics_of(term.operator, (start, end), unit, widest or 1.0, self.span / len(t))
+            for term in terms
         ]
         self.orders = tuple([dynamics.m for dynamics in self.dynamics] + [1] * self.linked)
         ends = zip(self.orders, accumulate(self.orders), strict=True)
@@ -60,10 +60,17 @@ class Chain:
         self.ties = len(self._anchors)
         closing = (self.ties if period else 0) + self.linked
         self.mesh = Mesh(
-            observed, period, extra, self.dynamics, len(self._pins) + self.ties, closing
+            observed,
+            period,
+            extra,
+            self.dynamics,
+            len(self._pins) + self.ties,
+            closing,
+            terms[0].sketch,
         )
         self.log_stiffness = self._log_stiffness(len(t)) if self.ties else 0
         self.has_long_gaps = widest > self.longest and bool(self.is_long.any())
+        self.reads_nodes = any(dynamics.reads_nodes for dynamics in self.dynamics)
 
     @property
     def is_long(self) -> Any:
@@ -77,11 +84,11 @@ class Chain:
 
         A pin removes a null function that an earlier term holds. Without a period there is a tie
         for each mode that dies out beside a slower one, as rounding would grow into it on the way
-        back. Those hold the highest derivatives, in which such modes stand out.
+        back.
         """
         pins, anchors = [], []
         for term, dynamics, block in zip(self.terms, self.dynamics, self.blocks, strict=False):
-            entries = list(range(block.start, block.stop))
+            entries = [block.start + j for j in dynamics.slowest_first]
             count = dynamics.m if self.period else min(dynamics.dying(self.span), dynamics.m - 1)
             pins += entries[: term.shared]
             anchors += entries[term.shared :][::-1][:count]
@@ -106,7 +113,7 @@ class Chain:
         weight = mesh.spread_out(weight if self.observed.shared else weight + FAINT, FAINT)
         border = np.zeros((count, 0, 1)) if columns is None else mesh.spread_out(columns)
         row = None
-        if self._pins or self.ties or self.linked or self.observed.nu is not None:
+        if self._pins or self.ties or self.linked or self.has_data_rows:
             row, ties = self._rows(weight)
             border = np.append(ties.repeat(border.shape[2], axis=2), border, axis=1)
         if self.noise.links is not None:
@@ -157,8 +164,9 @@ class Chain:
         """Every step's row on the state and on the ties. It sets the weights of those it adds."""
         mesh, count, units = self.mesh, len(weight), np.eye(self.m)
         row = np.tile(units[[block.start for block in self.blocks]].sum(axis=0), (count, 1))
-        if self.observed.nu is not None:
-            row[mesh.at_data(np.arange(count)), : self.m - self.linked] = self.data_rows
+        if self.has_data_rows:
+            rows = slice(None) if self.observed.nu is None else mesh.at_data(np.arange(count))
+            row[rows, : self.m - self.linked] = self.data_rows
         row[mesh.opening], weight[mesh.opening] = units[self._pins + self._anchors], 1
         ties, tied = np.zeros((count, self.ties)), [mesh.opening[len(self._pins) :]]
         tied += [count - 1 - self.linked - np.arange(self.ties)] if self.period else []
@@ -170,10 +178,20 @@ class Chain:
         return row[..., None], ties[..., None]
 
     @property
+    def has_data_rows(self) -> bool:
+        """Are the data anything but the sum of each term's first entry?"""
+        return self.observed.nu is not None or any(
+            isinstance(one, StiffDynamics) for one in self.dynamics
+        )
+
+    @property
     def data_rows(self) -> Array:
-        """On the terms' states, where some of the data are derivatives."""
-        nu = np.asarray(self.observed.nu)[:, None]
-        return np.hstack([one.scaled_rows(1.0 * (nu == range(one.m))) for one in self.dynamics])
+        """On the terms' states: one for each datum, or one for all."""
+        nu = np.zeros(1, np.intp) if self.observed.nu is None else self.observed.nu
+        return np.array([self.at_node(k)[: self.m - self.linked] for k in range(nu.max() + 1)])[nu]
+
+    def at_node(self, nu: int) -> Array:
+        return np.hstack([*(one.at_node(nu) for one in self.dynamics), [0] * self.linked])
 
     def _error_steps(self, weights: Array, links: Array) -> tuple[Array, Array, Array]:
         """P, C and the last error's weight. A stationary AR(1) process runs as well backwards."""
@@ -212,12 +230,11 @@ class Chain:
             inside = ~beyond
             if nu < dynamics.m:
                 inside &= ~at_node
-                rows[at_node, 1, block.start + nu] = dynamics.unit**-nu
+                rows[at_node, 1, block] = dynamics.at_node(nu)
             if inside.any():
                 chosen = slice(None) if inside.all() else np.flatnonzero(inside)
                 found = dynamics.inside(start[chosen], t[chosen], end[chosen], nu)
                 rows[chosen, :, block] = found.reshape(-1, 2, dynamics.m)
             if beyond.any():
-                free = free_rows(dynamics.operator, end[beyond], t[beyond], nu)
-                rows[beyond, 1, block] = dynamics.scaled_rows(free)
+                rows[beyond, 1, block] = dynamics.beyond(end[beyond], t[beyond], nu)
         return steps, rows.reshape(*shape, 2 * self.m)

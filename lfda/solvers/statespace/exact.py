@@ -11,7 +11,7 @@ from lfda.data.observations import Observations, of_curves
 from lfda.data.values import Array, Indices, fold
 from lfda.errors import DataError
 from lfda.lazy import cached_property
-from lfda.quadrature import repeated, subdivide, within
+from lfda.quadrature import layers, repeated, subdivide, within
 from lfda.solvers.contract import (
     UNIDENTIFIED,
     NumericTerm,
@@ -32,6 +32,7 @@ MAX_TERM_ORDER = 16
 """Beyond this, derivatives make so ill-conditioned a state that fits keep under seven digits."""
 MAX_STATE = 20
 
+_MANY_PIECES = 20_000
 _BLOCK = 4_000_000
 _CACHED = 500_000
 """Numbers in a scratch array: at most, and where it should stay in the cache."""
@@ -99,9 +100,10 @@ class ExactProblem:
         vars(problem).pop("space", None)
         return problem
 
-    def through(self, t: Array) -> "ExactProblem":
-        """The same problem with a node at each time, and a short gap beside it."""
-        if self.chain.has_long_gaps:
+    def through(self, t: Array, nu: int) -> "ExactProblem":
+        """The same problem with a node at each time and, if derivative nu is no part of the state,
+        a short gap beside it."""
+        if self.chain.has_long_gaps and nu >= self.smoothness:
             ends, beside = self.chain.mesh.nodes[[0, -1]], self.chain.longest / 2
             t = np.concatenate([t, np.clip(t + beside, *ends), np.clip(t - beside, *ends)])
         problem = self.unloaded()
@@ -208,10 +210,8 @@ class ExactEvidence:
 
     def posterior(self, lams: Array, curves: Indices, t: Array, nu: int) -> tuple[Array, Array]:
         folded, columns = self.problem.folded(t), self.problem.columns
-        problem = self.problem.through(folded)
-        chain, probe = problem.chain, np.zeros(problem.chain.m)
-        for dynamics, block in zip(chain.dynamics, chain.blocks, strict=False):
-            probe[block.start + nu] = dynamics.unit**-nu
+        problem = self.problem.through(folded, nu)
+        chain, probe = problem.chain, problem.chain.at_node(nu)
         beside = np.pad(columns.dense(t, nu), ((0, 0), (chain.ties, 0))) if columns else np.zeros(1)
         y, steps = chain.mesh.spread_out(self.data - self.level), chain.mesh.last_at(folded)
         mean, variance = problem.space.posterior(
@@ -256,7 +256,7 @@ class ExactSolution:
     @property
     def fitted(self) -> Array:
         chain, fitted = self.problem.chain, self.outside_states
-        if chain.observed.nu is not None:
+        if chain.has_data_rows:
             states = chain.mesh.at_data(self.z)[:, : chain.m - chain.linked]
             return np.asarray(fitted + np.einsum("ij,ijk->ik", chain.data_rows, states))
         for block in chain.blocks[: len(chain.dynamics)]:
@@ -294,10 +294,13 @@ class ExactSolution:
     def __call__(self, t: Array, nu: int, term: int | None = None) -> Array:
         problem, chain, solution = self.problem, self.problem.chain, self
         folded = problem.folded(t)
-        if chain.has_long_gaps:
+        if chain.has_long_gaps or chain.reads_nodes:
             inside = np.clip(folded, *chain.mesh.nodes[[0, -1]])
-            if np.take_along_axis(chain.is_long, chain.mesh.locate(inside), 0).any():
-                solution = problem.through(inside).given(self.y).solve(self.lams)
+            if (
+                chain.reads_nodes
+                or np.take_along_axis(chain.is_long, chain.mesh.locate(inside), 0).any()
+            ):
+                solution = problem.through(inside, nu).given(self.y).solve(self.lams)
         values = solution.read(folded, nu, term)
         if nu == 0 and term in (None, chain.terms[0].index):
             values += self.level
@@ -330,5 +333,10 @@ class ExactSolution:
         breaks = within(np.concatenate([breaks, more, np.linspace(start, end, 33)]), start, end)
         middles, widths = (breaks[1:] + breaks[:-1]) / 2, np.diff(breaks)
         rates = np.max([operator.rates(middles) for operator in operators], axis=0)
-        breaks = np.union1d(breaks, subdivide(breaks, np.ceil(rates * widths)))
+        if rates @ widths > _MANY_PIECES:
+            cycles = np.max([operator.frequencies(middles) for operator in operators], axis=0)
+            more = np.append(layers(breaks, rates, 30), subdivide(breaks, np.ceil(cycles * widths)))
+        else:
+            more = subdivide(breaks, np.ceil(rates * widths))
+        breaks = np.union1d(breaks, more)
         return breaks, max(highest + 8, count)

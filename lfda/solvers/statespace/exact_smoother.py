@@ -158,7 +158,7 @@ class ExactSmoother:
     def _read(self, probe: Probe) -> tuple[_Recording, Indices, Array, Array]:
         """A recording with nodes at the probe; each point's step, its row, and its border row."""
         t, beside = self.problem.folded(probe.t), self.problem.columns
-        recording = _Recording(self.problem.through(t), self.lam)
+        recording = _Recording(self.problem.through(t, int(probe.nu.max(initial=0))), self.lam)
         chain = recording.chain
         steps, rows = np.empty(len(t), np.intp), np.empty((len(t), 2 * chain.m))
         on_border = np.zeros((len(t), recording.columns.shape[1]))

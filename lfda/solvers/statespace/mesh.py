@@ -12,11 +12,13 @@ import numpy as np
 from lfda.data.observations import Observations, padded
 from lfda.data.spacing import Spacing
 from lfda.data.values import Array, Indices
-from lfda.quadrature import subdivide
+from lfda.quadrature import layers, subdivide, within
 from lfda.solvers.statespace.transitions import Dynamics
 
 _SPARE_NODES = 20_000
 _GRADING = 8.0
+_LAYERS = {False: 14, True: 1}
+"""Beside each datum under a stiff operator; in a sketch, enough for about three digits."""
 
 
 def extent(t: Array, period: float | None) -> tuple[Array, Array]:
@@ -39,6 +41,7 @@ class Mesh:
         dynamics: Sequence[Dynamics],
         opening: int,
         closing: int,
+        sketch: bool,
     ) -> None:
         t = observed.phases
         ends = extent(t, period)
@@ -49,6 +52,8 @@ class Mesh:
         if cells := [one.cells[:, None] for one in dynamics if len(one.cells)]:
             known = np.concatenate([ends, *added])
             added += [np.clip(own, known.min(axis=0), known.max(axis=0)) for own in cells]
+        for one in (one for one in dynamics if one.reads_nodes and one.longest == np.inf):
+            added += _layers(t, np.concatenate([ends, *added]), one, _LAYERS[sketch])
         longest = min(one.longest for one in dynamics)
         if max(one.widest for one in dynamics) > longest:
             added += _splits(np.sort(np.concatenate([t, *added]), axis=0, kind="stable"), longest)
@@ -125,6 +130,16 @@ def _splits(known: Array, longest: float) -> list[Array]:
         counts[counts > 4] = 1
     designs = np.repeat(np.arange(known.shape[1]), (counts - 1).sum(axis=0).astype(np.intp))
     return _by_design(subdivide(known.T.ravel(), counts.T.ravel()[:-1]), designs, known)
+
+
+def _layers(t: Array, others: Array, dynamics: Dynamics, depth: int) -> list[Array]:
+    """Nodes toward each datum, break and end where a varying operator is stiff."""
+    found, operator = [], dynamics.operator
+    for own, low, high in zip(t.T, others.min(axis=0), others.max(axis=0), strict=True):
+        breaks = within(np.append(own, operator.breaks((low, high))), low, high)
+        rates = operator.rates(breaks[:-1, None] + np.diff(breaks)[:, None] * [0.01, 0.5, 0.99])
+        found.append(layers(breaks, rates.max(axis=1), depth))
+    return _by_design(np.concatenate(found), np.repeat(range(len(found)), list(map(len, found))), t)
 
 
 def _graded(t: Array, known: Spacing, m: int) -> list[Array]:

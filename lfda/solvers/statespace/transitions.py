@@ -14,27 +14,34 @@ import numpy as np
 from lfda.data.values import Array
 from lfda.jit.caching import jit
 from lfda.jit.tracer import Code, Memory, run
-from lfda.operators.fundamental import derivative_rows
+from lfda.operators.fundamental import derivative_rows, free_rows
 from lfda.operators.numeric import NumericOperator
 from lfda.quadrature import gauss, resolve, subdivide, within
 from lfda.solvers.statespace.collocation import collocate, collocation_rule
+from lfda.solvers.statespace.modes import Modes
 
 SHORT = 1.0
 """A gap is short while its length times the largest root stays below this."""
 
 _BLOCK = 50_000
+_FEW_CELLS, _RIGID = 300, 1e30
 
 
 class Dynamics:
     """One operator's transitions, for gaps up to `widest` within the domain."""
 
+    reads_nodes = False
+    """Can the curve be read only at nodes, even beside short gaps?"""
+
     def __init__(
         self, operator: NumericOperator, domain: tuple[float, float], unit: float, widest: float
     ) -> None:
         self.operator, self.m, self.widest = operator, operator.order, widest
+        self.slowest_first = list(range(self.m))
+        """The entries of the state, with those last in which dying modes stand out."""
         domain = domain[0], max(domain[1], domain[0] + 1e-12 * (abs(domain[0]) or 1))
         if operator.constant is None:
-            self.cells = _cells(operator, domain)
+            self.cells, self.reads_nodes = _cells(operator, domain)
             rate = float(np.median(SHORT / np.diff(self.cells))) if len(self.cells) > 2 else 0.0
             leading = np.exp(np.log(np.abs(operator(np.linspace(*domain, 33))[:, -1])).mean())
             self.longest = math.inf
@@ -78,6 +85,9 @@ class Dynamics:
         rule = collocation_rule(self.m, self.m + extra)
         beta = self.operator(starts[:, None] + self.unit * gaps[:, None] * rule[0])
         beta = beta * (self.unit ** np.arange(self.m, -1, -1) / self.leading)
+        if self.reads_nodes:  # as good as rigid, and within range
+            sizes = np.abs(beta[..., :-1]).max(axis=-1, keepdims=True)
+            beta[..., :-1] *= np.minimum(_RIGID * np.abs(beta[..., -1:]) / (sizes + 1e-300), 1)
         return np.asarray(collocate(beta, gaps, *rule))
 
     def across(self, ends: Array, gaps: Array) -> tuple[Array, Array]:
@@ -109,38 +119,46 @@ class Dynamics:
         cell = np.clip(np.searchsorted(self.cells, ends) - 1, 0, len(self.cells) - 2)
         # A gap far shorter than its cell needs fewer nodes.
         tier = np.searchsorted([2e-4, 3e-3, 0.05], gaps / np.diff(self.cells)[cell])
+        if self.reads_nodes:
+            tier[gaps * self.operator.rates(ends - gaps / 2) > 1e-3] = 3
+        most = 9 + self.reads_nodes * (1 - self.m % 2)  # an odd count has a real pole
         series = np.empty((len(gaps), 1, 2 * self.m**2))
         for level in np.unique(tier):
             chosen = tier == level
-            values = self._collocated(starts[chosen], gaps[chosen] / self.unit, (1, 2, 4, 9)[level])
+            values = self._collocated(
+                starts[chosen], gaps[chosen] / self.unit, (1, 2, 4, most)[level]
+            )
             series[chosen, 0] = values.reshape(len(values), -1)
         return series
 
     def long_gaps(self, gaps: Array) -> tuple[Array, Array]:
-        """The roughness over long gaps as weighted rows on (z_a, z_b), with a unit diagonal.
-
-        P would overflow here. The relation E z_a + F z_b = C u stays bounded, and doubles its gap
-        when the midpoint is rotated out, so the cost grows with the logarithm of the gap.
-        """
-        gaps, back = np.unique(gaps, return_inverse=True)
-        m, doublings = self.m, np.ceil(np.log2(gaps / self.longest))
-        P, C = self.across(gaps, gaps / 2**doublings)
-        E, F = np.zeros_like(P) - np.eye(m), P
-        for level in range(int(doublings.max())):
-            on = doublings > level
-            Q = np.linalg.qr(np.concatenate([F[on], E[on]], axis=1), "complete").Q
-            first, second = Q[:, :m, m:].mT, Q[:, m:, m:].mT
-            E[on], F[on] = first @ E[on], second @ F[on]
-            C[on] = _triangle(np.concatenate([first @ C[on], second @ C[on]], axis=2).mT).mT
-        rows = _triangle(np.linalg.solve(C, np.concatenate([E, F], axis=2)))
-        pivots = np.einsum("gii->gi", rows[:, :, :m])
-        least = 1e-17 * np.abs(rows).max(axis=2)
+        """The roughness over long gaps as weighted rows on (z_a, z_b), with a unit diagonal."""
+        gaps, back = np.unique(gaps / self.longest, return_inverse=True)
+        m, doublings = self.m, np.maximum(np.frexp(gaps)[1], 1)
+        rows = np.empty((len(gaps), m, 2 * m))
+        for count in np.unique(doublings).tolist():
+            rows[doublings == count] = self._roughness(gaps[doublings == count], count)
+        # A mode that dies out leaves no trace of the earlier state, and so no pivot.
+        sizes, pivots = np.linalg.norm(rows, axis=1), np.einsum("gii->gi", rows[:, :, :m])
+        least = 1e-17 * np.where(sizes[:, :m], sizes[:, :m], sizes[:, m:])
         pivots[:] = np.where(np.abs(pivots) < least, least, pivots)
         return (rows / pivots[:, :, None])[back], (pivots**2)[back]
 
-    def scaled_rows(self, rows: Array) -> Array:
-        """Rows on the state in the user's units, as rows on the scaled state."""
-        return rows / self.unit ** np.arange(self.m)
+    def _roughness(self, gaps: Array, doublings: int) -> Array:
+        modes, stretch = (
+            Modes.of(self.operator.roots * self.longest, 2.0**doublings),
+            self.longest / self.unit,
+        )
+        state = modes.from_derivatives * stretch ** (np.arange(self.m) + 0.5 - self.m)
+        return modes.roughness(state, gaps, doublings)
+
+    def at_node(self, nu: int) -> Array:
+        """The row on the state that gives D^nu x, for nu below m."""
+        return np.asarray(np.eye(self.m)[nu] / self.unit**nu)
+
+    def beyond(self, end: Array, t: Array, nu: int) -> Array:
+        """Rows on the state at `end` that give D^nu x at t, along Lx = 0."""
+        return np.asarray(free_rows(self.operator, end, t, nu) / self.unit ** np.arange(self.m))
 
     def inside(self, start: Array, t: Array, end: Array, nu: int) -> Array:
         """Rows on (u, z_b) that give D^nu x at t, for short gaps from `start` to `end`."""
@@ -153,21 +171,25 @@ class Dynamics:
         return np.asarray(_bridge(wanted, P[0], P[1], C[1], C[2]))
 
 
-def _triangle(rows: Any) -> Array:
-    return np.asarray(np.linalg.qr(rows, "r"))
+def _cells(operator: NumericOperator, domain: tuple[float, float]) -> tuple[Array, bool]:
+    """Breaks between which coefficients are nearly polynomials, and whether they are stiff.
 
-
-def _cells(operator: NumericOperator, domain: tuple[float, float]) -> Array:
-    """Breaks between which variable coefficients are nearly polynomials and every gap is short."""
+    Unless they are, every gap is short. If they are, only cycles are followed: a fast rate acts
+    within thin layers beside the data, which the mesh resolves.
+    """
 
     def shape(times: Array) -> Array:
         beta = operator(times)
         return np.append(beta[..., :-1], np.ones_like(beta[..., :1]), axis=-1) / beta[..., -1:]
 
-    cells = resolve(shape, within(np.append(operator.breaks, np.linspace(*domain, 9)), *domain))
+    cells = resolve(
+        shape, within(np.append(operator.breaks(domain), np.linspace(*domain, 9)), *domain)
+    )
     widths = np.diff(cells)
     rates = operator.rates(cells[:-1, None] + widths[:, None] * gauss(8)[0]).max(axis=1)
-    return np.union1d(cells, subdivide(cells, np.ceil(2 * rates * widths / SHORT)))
+    if stiff := bool(2 * rates @ widths > _FEW_CELLS * SHORT):
+        rates = operator.frequencies(cells[:-1, None] + widths[:, None] * gauss(4)[0]).max(axis=1)
+    return np.union1d(cells, subdivide(cells, np.ceil(2 * rates * widths / SHORT))), stiff
 
 
 @lru_cache(maxsize=64)
