@@ -6,7 +6,7 @@ A message comes in parts, so that the command line can name a flag where Python 
 from collections.abc import Sequence
 from typing import Any
 
-from lfda.printing import printable
+from lfda.spelling import printable
 
 
 class Option(str):

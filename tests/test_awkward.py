@@ -1,5 +1,7 @@
 """Inputs on which smoothers are known to go wrong."""
 
+import io
+
 import numpy as np
 import pytest
 from oracle import assert_close, assert_same_statistics
@@ -244,11 +246,10 @@ def test_a_senseless_argument_raises_one_of_the_librarys_own_errors(given):
         smooth(**{"t": X, "y": Y} | given)
 
 
-def test_a_curve_with_too_few_values_is_named():
-    with pytest.raises(DataError, match="curve 1"):
-        smooth(X, np.c_[Y, changed(Y, slice(1, None), np.nan)])
-
-
-def test_weights_that_span_many_magnitudes_pin_the_heavy_points():
-    fit = smooth(X, Y, w=changed(np.ones(50), [10, 30], 1e16), lam=np.inf)
-    assert_close(fit.fitted, np.polyval(np.polyfit(X[[10, 30]], Y[[10, 30]], 1), X))
+def test_results_and_errors_print_where_there_is_no_lambda(monkeypatch):
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    with pytest.raises(DataError) as refusal:
+        smooth(X, Y, df=5, lam=1)
+    fit = smooth(X, Y, 4)
+    print(fit, lfda.pda(fit), lfda.scan(X, Y), lfda.compare(X, Y, [2]), refusal.value, flush=True)
+    assert b"lambda:" in stream.buffer.getvalue()

@@ -186,8 +186,8 @@ def test_as_many_weighted_curves_as_points():
 def test_the_curve_that_cannot_reach_a_df_is_named():
     t, y = sample(15, 5)
     y[9:, 3] = y[0, 1] = y[4, 2] = np.nan
-    with pytest.raises(DataError, match="curve 3: df=12 cannot be reached") as refusal:
-        smooth(t, y, df=12)
+    with pytest.raises(DataError, match="curve 3: df=8 cannot be reached") as refusal:
+        smooth(t, y, df=8, basis=lfda.BSplineBasis(breaks=[0, 0.3, 0.7, 0.8, 0.9, 1]))
     assert (refusal.value.option, list(refusal.value.curves)) == ("df", [3])
 
 

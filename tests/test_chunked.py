@@ -142,9 +142,9 @@ def test_a_lazy_long_table_keeps_its_rows_and_names_its_groups():
 
 def test_a_bad_chunk_is_refused_when_it_is_read():
     broken = ARRAY.copy()
-    broken[2, 1:, 3] = np.nan
+    broken[2, 1, 3] = np.inf
     lazy = smooth("t", broken.chunk(row=1))
-    with pytest.raises(DataError, match=r"curve 11: .*distinct times"):
+    with pytest.raises(DataError, match="infinite"):
         lazy.df.compute()
 
 

@@ -78,10 +78,10 @@ def test_failures_midway(capsys, monkeypatch, error, status, message):
     assert message in line
 
 
-def test_a_refused_curve_is_named(capsys, data):
+def test_a_curve_that_is_too_short_is_named(capsys, data):
     data.write_text("t,full,sparse\n1,1,\n2,3,5\n3,2,\n4,6,\n")
-    assert main(["smooth", "data.csv"]) == 1
-    assert "column 'sparse': " in capsys.readouterr().err
+    assert main(["smooth", "data.csv"]) == 0
+    assert "'sparse' has data at fewer than 2 times" in capsys.readouterr().err
 
 
 def test_missing_matplotlib_says_what_to_install(capsys, monkeypatch):

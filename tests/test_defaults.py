@@ -269,3 +269,50 @@ def test_a_first_order_equation_does_not_interpolate_the_refinery():
     fit = smooth(data.t, data.y[:, -1], "x' + 0.0225*x = 0.1*step(t - 67)")
     assert fit.df < 20
     assert fit.correlation > 0.8
+
+
+def test_a_strong_fast_wave_does_not_pass_the_noise_off_as_signal():
+    t = np.arange(240) / 12
+    x = 3 * np.sin(2 * np.pi * t) + np.sin(4 * np.pi * t)
+    fit = smooth(t, x[:, None] + 0.2 * noise(240, curves=10))
+    assert fit.df.max() < 0.9 * 240
+    assert cover(fit.band(), x) > 0.9
+
+
+@pytest.mark.parametrize("gap", [0, 1e-6])
+def test_one_tie_does_not_hide_a_correlation(gap):
+    t, y = np.where(T[100] == T, T[99] + gap, T), X[:, None] + 0.2 * noise(200, 0.7, 20)
+    fit = smooth(t, y)
+    assert cover(fit.band(), X) > 0.92
+    assert_close(smooth(t[::-1], y[::-1]).fitted[::-1], fit.fitted, 1e-7)
+
+
+def test_crowded_early_samples_keep_their_rise():
+    t = np.geomspace(0.01, 1000, 40)
+    assert (
+        error(smooth(t, (t / (1 + t))[:, None] + 0.03 * noise(40, curves=20)), t / (1 + t)) < 0.04
+    )
+    hours = [0, 0.27, 0.52, 1, 1.92, 3.5, 5.02, 7.03, 9, 12, 24.3]  # theophylline, subject 2
+    level = [0, 1.72, 7.91, 8.31, 8.33, 6.85, 6.08, 5.4, 4.55, 3.01, 0.9]
+    assert smooth(hours, level)(0) < 2
+
+
+def test_a_frequency_is_not_bent_to_correlated_noise():
+    y = np.sin(20 * T)[:, None] + 0.3 * noise(200, 0.7, 6)
+    np.testing.assert_allclose(smooth(T, y, "D^2 + w^2").parameters["w"], 20, 0.05)
+
+
+def test_a_constant_curve_has_no_say_in_a_pool():
+    y = X[:, None] + 0.2 * noise(200, 0.7, 4)
+    assert_close(smooth(T, np.c_[y, 0 * T], pooled=True).df[:4], smooth(T, y, pooled=True).df, 1e-4)
+
+
+def test_limits_count_what_a_shape_leaves_unexplained():
+    fit = smooth(T, np.sin(40 * T) + 4 * T + 0.02 * noise(200, curves=1)[:, 0], shape="increasing")
+    assert fit.band().se.mean() > 0.1
+
+
+def test_phases_that_differ_only_in_far_decimals_are_one():
+    co2 = lfda.datasets.load("mauna_loa_co2")
+    exact = smooth(1959 + np.arange(468) / 12, co2.y, period=1)
+    assert smooth(co2.t, co2.y, period=1)(1980.04) == pytest.approx(exact(1980.04))

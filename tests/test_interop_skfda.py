@@ -1,8 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import skfda
 from numpy.testing import assert_allclose
+from oracle import assert_close
 from skfda import FDataGrid
+from skfda.misc.operators import LinearDifferentialOperator
+from skfda.misc.regularization import L2Regularization
+from skfda.ml.regression import LinearRegression
 from skfda.preprocessing.dim_reduction import FPCA
 from skfda.preprocessing.smoothing import BasisSmoother
 from skfda.representation import basis as theirs
@@ -109,3 +114,13 @@ def test_principal_components_can_be_regularized():
 def test_refusals_name_the_cause(call, message):
     with pytest.raises(DataError, match=message):
         call()
+
+
+def test_the_regularization_serves_scikit_fdas_regression():
+    rng, basis = np.random.default_rng(0), skfda.representation.basis.BSplineBasis(n_basis=6)
+    X, y = skfda.FDataBasis(basis, rng.normal(size=(20, 6))), rng.normal(size=20)
+    ours, theirs = (
+        LinearRegression(regularization=one).fit(X, y).coef_[0].coefficients
+        for one in (OperatorRegularization(2), L2Regularization(LinearDifferentialOperator(2)))
+    )
+    assert_close(ours, theirs, 1e-7)

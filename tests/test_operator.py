@@ -280,3 +280,25 @@ def test_the_gain_is_what_a_smoother_lets_through():
 def test_printing():
     assert sp.latex(Operator("D^2 + 0.1/t*D")) == r"D^{2} + \frac{0.1}{t} D"
     assert f"{D**2 + 0.123456789:.3}" == "D^2 + 0.123"
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("a", "abs(a)"),
+        ("a", "sqrt(a^2)"),
+        ("abs(a - 5)", "5 - a"),
+        ("abs(a*b)", "a*b"),
+        ("abs(a - 2000)", "2000 - a"),
+    ],
+)
+def test_parameters_may_have_any_sign_and_size(left, right):
+    assert Operator(f"D - ({left})") != Operator(f"D - ({right})")
+    assert not Operator(f"D - ({left})").verify([f"exp(({right})*t)"])
+
+
+def test_identities_hold_wherever_both_sides_are_real():
+    assert Operator("D - log(a*b)") == Operator("D - log(a) - log(b)")
+    assert Operator("D^2 - a^2").verify(["exp(abs(a)*t)"])
+    size = sp.Symbol("a", positive=True)
+    assert lfda.D - sp.sqrt(size**2 + 2 * size + 1) == lfda.D - size - 1

@@ -7,6 +7,7 @@ from oracle import DenseFit, assert_close, assert_same_statistics, fine_splines,
 
 import lfda
 from lfda import BSplineBasis, smooth
+from lfda.solvers.spans import shaped
 
 SHAPES = {
     "increasing": (1, 1),
@@ -120,3 +121,14 @@ def test_an_adaptive_fit_does_not_depend_on_units():
     t, y = peak()
     moved = smooth(5e4 + 1e3 * t, 1e-6 * y, adaptive=True)
     assert_close(1e6 * moved.fitted, smooth(t, y, adaptive=True).fitted, 5e-3)
+
+
+@pytest.mark.parametrize("shape", ["increasing", "concave"])
+def test_many_violations_mended_at_once_give_the_fit_of_one_by_one(shape, monkeypatch):
+    t = np.linspace(0, 1e5, 150)
+    y, fits = np.sqrt(t) * (1 + 0.25 * np.sin(t / 3000)), []
+    for few in 0, 10**9:
+        monkeypatch.setattr(shaped, "_FEW", few)
+        fits.append(smooth(t, y, shape=shape))
+    assert_close(fits[0].fitted, fits[1].fitted, 1e-7)
+    assert_close(fits[0].leverage, fits[1].leverage, 1e-3)

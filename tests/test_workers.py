@@ -70,9 +70,9 @@ def test_fits_in_a_basis_do_not_depend_on_the_number_of_workers():
 
 def test_a_refusal_in_a_thread_names_its_curve():
     y = MANY.copy()
-    y[1:, 9000] = np.nan
+    y[1:, 9000], y[[5, 10], 9000] = np.nan, 1  # what is left is sampled once a period
     with pytest.raises(lfda.DataError, match="curve 9000: "):
-        smooth(T, y, workers=2)
+        smooth(np.arange(len(T)), y, lfda.harmonic(5), workers=2)
 
 
 def test_calls_inside_another_thread_pool_agree_with_serial_ones():

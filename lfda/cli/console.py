@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr
 from typing import Any, TextIO
 
-from lfda.printing import SPELL
+from lfda.spelling import SPELL
 
 _PATIENCE_SECONDS = 1.0
 

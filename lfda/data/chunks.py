@@ -9,7 +9,7 @@ import numpy as np
 
 from lfda.data.observations import Observations
 from lfda.data.samples import Samples, checked_values, checked_weights
-from lfda.data.screening import left_out, long_enough, warn_of_short, without_copies
+from lfda.data.sifting import left_out, long_enough, warn_of_short, without_copies
 from lfda.data.values import Indices, library
 from lfda.errors import DataError, LfdaError
 

@@ -16,6 +16,7 @@ from lfda.lazy import cached_property
 _LARGEST_VALUE = 1e140
 _HEAVIEST = 1e20
 """Beside the other weights. It pins a curve to its last digit; more would only weigh rounding."""
+_SAME_PHASE = 1e-6
 _BATCH = 2**19
 """Values in a batch. It does not depend on the number of workers, so neither do results."""
 _TWINS = 8
@@ -259,6 +260,9 @@ def _with_covariance(whole: Observations, covariance: Array) -> Iterator[Observa
 def phases(t: Array, start: float, period: float) -> Array:
     """Folded times, in which those that differ only by rounding are made to tie."""
     folded, rounding = fold(t, start, period), 16 * np.spacing(np.abs(t).max())
+    gaps = np.diff(np.unique(folded), append=start + period)
+    if np.ptp(t) > period:  # times that were written in decimals repeat their phases only nearly
+        rounding = max(rounding, _SAME_PHASE * (gaps @ gaps) / period)
     folded[folded > start + period - rounding] = start
     distinct = np.unique(folded)
     kept = distinct[np.diff(distinct, prepend=-np.inf) > rounding]

@@ -92,8 +92,9 @@ def _with_mean(request: Request) -> Request:
         operator = D**2 * operator
     alone = Term(operator, period=term.period, basis=term.basis)
     # Where curves are missing, the average jumps with who is left; their own departures mend that.
+    curves = sum(request.batches.map(lambda batch: len(batch.curves)))
     balanced = np.allclose(count * squares / weight**2, 1)
-    for turn in range(1 if balanced and not (count % request.labels.samples.count).any() else 4):
+    for turn in range(1 if balanced and not (count % curves).any() else 4):
         if turn:
             _, total = _totals(_trial(request), _less_departures, "times")
         mean = MeanCurve(_one_curve(alone, times, total / weight, weight))

@@ -29,6 +29,8 @@ _SIGMAS, _SLIGHT = 1.8, 0.1
 _SPARE_DF = 20
 _INTERPOLATING = 0.9
 _WIGGLY, _HOPELESS = 12, 25.0
+_SHOWS_NOISE, _FEW = 30, 60
+_MISPREDICTS, _ABOUT_AS_WELL = 2.5, 1.5
 _GUARD = 2.0
 _NOISELESS = 0.05
 
@@ -68,11 +70,22 @@ def decide(
     if open_noise and _try_correlation(curves, found, suspect(curves, choice, seen)):
         brief = curves.n * np.exp(-2 * found.z) < _POINTS_AGAINST_A_CYCLE
         wanted = np.where(brief & (wanted > 0), wanted, _df_for_cycle(curves, found))
+    if len(
+        rows := (curves.lopsided & (curves.n >= 8) & (curves.n <= _FEW) & (z == 0)).nonzero()[0]
+    ):
+        wanted[rows] = np.maximum(wanted[rows], _df_to_predict(curves, found, rows))
     if len(rows := wanted.nonzero()[0]):
         curves.least_df[rows] = wanted[rows]
         found.put(rows, _explained(curves, np.full(len(rows), float(z)), rows))
         if open_noise:
             _try_correlation(curves, found, (wanted > 0) & (largest_z(curves.n) > Z_STEP))
+    busy = (
+        (found.choice.df > (curves.n - curves.nullity) / 2)
+        & (found.z == 0)
+        & (curves.n >= _SHOWS_NOISE)
+    )
+    if len(rows := busy.nonzero()[0]):
+        _leave_noise(curves, found, rows)
     lams, spare = found.choice.lam, curves.n - curves.nullity - found.choice.df
     close = (spare < 0.8 * _SPARE_DF) & (lams < np.inf)  # with more, the guard does next to nothing
     if len(rows := (lams == 0).nonzero()[0]):
@@ -86,6 +99,33 @@ def decide(
 def decide_pooled(curves: Explanations, open_noise: bool, z: float = 0) -> Verdict:
     choice, _, seen = _explained(curves, np.array([float(z)]), np.zeros(1, np.intp))
     return decide(curves, choice, seen, open_noise, z)
+
+
+def _leave_noise(curves: Explanations, found: Verdict, rows: Indices) -> None:
+    """A strong, fast wave makes REML take all noise for signal. So σ must reach what the data's
+    differences show, less two standard errors."""
+    n, floor = curves.n[rows], curves.log_noise(rows) / curves.curves
+    if len(rows := rows[(seen := floor > -np.inf)]):
+        table, lowest = curves.table(0, rows), (floor - 2 * np.sqrt(7 / n / curves.curves))[seen]
+        logs = table.log_squares / curves.curves - np.log(table.free)
+        most = np.where(logs >= lowest[:, None], table.df, 0).max(axis=1)
+        binds = (most < found.choice.df[rows]) & (most > curves.least_df[rows])
+        if len(rows := rows[binds]):
+            curves.most_df[rows] = most[binds]
+            found.put(rows, _explained(curves, np.zeros(len(rows)), rows))
+
+
+def _df_to_predict(curves: Explanations, found: Verdict, rows: Indices) -> Array:
+    """Or 0, unless the fit predicts each point from the others far worse than is possible. REML
+    supposes even smoothness, and so can give up a peak for the sake of a long, quiet gap."""
+    df, errors = curves.left_out(rows)
+    best, nearest = (
+        np.fmin.reduce(errors, axis=1),
+        np.abs(df - found.choice.df[rows, None]).argmin(axis=1),
+    )
+    enough = np.where(errors <= _ABOUT_AS_WELL * best[:, None], df, np.inf).min(axis=1)
+    poor = (errors[range(len(rows)), nearest] > _MISPREDICTS * best) & (found.choice.lam[rows] > 0)
+    return np.where(poor & (enough > found.choice.df[rows]), np.minimum(enough, 0.7 * df[:, 0]), 0)
 
 
 def _df_for_cycle(curves: Explanations, found: Verdict) -> Array:

@@ -17,11 +17,13 @@ from lfda.data.observations import of_curves
 from lfda.data.values import Array, Indices
 from lfda.estimation.lam_search import Choice, choose
 from lfda.estimation.panels import Panel, Pool
-from lfda.estimation.residuals import Pattern, lacks_noise, pattern
+from lfda.estimation.residuals import Pattern, lacks_noise, log_noise_floor, pattern
 from lfda.estimation.tables import Table, least, table
 from lfda.model.cases import Case, cases
 from lfda.model.correlation import can_correlate, noise_of
 from lfda.model.settings import Settings
+
+_LOPSIDED, _COARSER = 0.22, 4
 
 
 def z_of(settings: Settings) -> float:
@@ -78,7 +80,7 @@ class Explanations:
     def __init__(self, case: Case) -> None:
         self.case, self.count, self.reach = case, len(case.curves), case.problem.reach
         self.n, self.nullity = case.observed.n * np.ones(self.count), case.problem.nullity
-        self.curves, self.least_df = 1, np.zeros(self.count)
+        self.curves, (self.least_df, self.most_df) = 1, np.zeros((2, self.count))
 
     @property
     def can_correlate(self) -> Any:
@@ -91,16 +93,16 @@ class Explanations:
         return other if _may_be_partly_white(self.case) else None
 
     def table(self, z: float, rows: Indices) -> Table:
-        return self._table(z, rows).above(self.least_df[rows])
+        return self._table(z, rows).between(self.least_df[rows], self.most_df[rows])
 
     def choose(self, z: float, rows: Indices) -> Choice:
-        """By REML. Either all of these rows have a least df, or none has."""
-        if not self.least_df[rows].any():
+        """By REML. Either all of these rows have a wall, or none has."""
+        if not (self.least_df[rows] + self.most_df[rows]).any():
             return choose(self._panel(z, rows), "reml")
         table = self.table(z, rows)
         rhos, values = least(table.rhos, table.deviance)
         df = table.at(table.df, rhos[:, None])[:, 0]
-        return Choice(np.exp(rhos), values, df, self.least_df[rows])
+        return Choice(np.exp(rhos), values, df, self.least_df[rows], self.most_df[rows])
 
     def _table(self, z: float, rows: Indices) -> Table:
         case = recast(self.case, z, rows)
@@ -114,6 +116,24 @@ class Explanations:
 
     def lack_noise(self, rows: Indices) -> Any:
         return lacks_noise(self.case.observed.only(rows))
+
+    @property
+    def lopsided(self) -> Any:
+        """Does one gap take much of the range, as where samples crowd about a quick change?"""
+        spacing, observed = self.case.observed.spacing, self.case.observed
+        if spacing.widest_gap < _LOPSIDED * spacing.span.min():
+            return False
+        return np.diff(observed.phases, axis=0).max(axis=0, initial=0) > _LOPSIDED * spacing.span
+
+    def left_out(self, rows: Indices) -> tuple[Array, Array]:
+        """Along λ: the df, and the error of leaving one out."""
+        case, table = recast(self.case, 0, rows), self._table(0, rows)
+        rhos = table.rhos[: len(case.observed.n), ::_COARSER]
+        return table.df[:, ::_COARSER], case.cv(np.exp(rhos), case.curves)
+
+    def log_noise(self, rows: Indices) -> Array:
+        """ln of the variance that the data's differences show, summed over a pool; or −∞."""
+        return log_noise_floor(self.case.observed.only(rows))
 
     def by_z(self, z: Array, rows: Indices, read: Callable[..., Any], *more: Array) -> list[Array]:
         """The fields of `read(z, rows, *more)`, where each row has a z of its own."""
@@ -130,10 +150,13 @@ class Explanations:
 class PooledExplanations(Explanations):
     """Of all the curves of some cases together, as one row."""
 
+    lopsided = False
+
     def __init__(self, built: Batches[Case]) -> None:
         pool = Pool(built)
         self.cases, self.count, self.reach, self.n = built, 1, pool.reach, pool.n.astype(float)
-        self.curves, self.nullity, self.least_df = pool.curves, pool.nullity, np.zeros(1)
+        self.curves, self.nullity = pool.curves, pool.nullity
+        self.least_df, self.most_df = np.zeros((2, 1))
 
     @property
     def can_correlate(self) -> Any:
@@ -160,6 +183,10 @@ class PooledExplanations(Explanations):
 
     def lack_noise(self, rows: Indices) -> Any:
         return np.array([all(self.cases.map(lambda case: lacks_noise(case.observed).all()))])
+
+    def log_noise(self, rows: Indices) -> Array:
+        logs = np.concatenate(self.cases.map(lambda case: log_noise_floor(case.observed)))
+        return np.asarray(len(logs) * np.median(logs, keepdims=True))
 
     def _panel(self, z: float, rows: Indices) -> Panel:
         return Pool(self.at(z))

@@ -22,16 +22,17 @@ FAR = 700.0
 
 class Choice(NamedTuple):
     """For each curve: λ, the criterion there (its logarithm, unless REML), roughly the df above
-    the nullity, and the least df that `"auto"` allowed, so as to keep a cycle."""
+    the nullity, and the df between which `"auto"` was held; 0 for no limit."""
 
     lam: Array
     value: Array
     df: Array
     least_df: Array
+    most_df: Array
 
     @classmethod
     def given(cls, lams: Array) -> "Choice":
-        return cls(lams, *np.zeros((3, len(lams))))
+        return cls(lams, *np.zeros((4, len(lams))))
 
 
 class Lattice(NamedTuple):
@@ -106,7 +107,7 @@ def _search(panel: Panel, criterion: str, lattice: Lattice, curves: Indices) -> 
         wins = hopeful[better := other_value < value[hopeful]]
         rho[wins], value[wins] = other_rho[better], other_value[better]
         df[wins] = panel.df(np.exp(rho[wins]), curves[wins]) - panel.nullity if len(wins) else 0
-    choice = Choice(np.exp(rho), value, df, np.zeros(len(curves)))
+    choice = Choice(np.exp(rho), value, df, *np.zeros((2, len(curves))))
     for way in set(leads.beyond.tolist()) - {0}:
         again, further = np.flatnonzero(leads.beyond == way), lattice.extended(way > 0)
         found = _search(panel, criterion, further, curves[again])

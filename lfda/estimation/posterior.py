@@ -39,7 +39,11 @@ class Nodes(NamedTuple):
 def posterior(curves: Explanations, choice: Choice, z: float, open_noise: bool) -> list[Nodes]:
     """About a fit that was made at `choice` and z. With `open_noise` the errors are as likely
     independent as not; else they are correlated if z says so."""
-    everyone, curves.least_df = np.arange(curves.count), choice.least_df
+    everyone, curves.least_df, curves.most_df = (
+        np.arange(curves.count),
+        choice.least_df,
+        choice.most_df,
+    )
     # One that was asked for may have any size and sign; a larger one ousted an interpolating fit.
     if z and (not open_noise or z > largest_z(curves.n).max() + Z_STEP / 2):
         tried = z + np.linspace(-1, 1, 7) * min(4 / np.sqrt(curves.n.max() * curves.curves), 0.9)

@@ -20,7 +20,7 @@ _CHANCE = 4.0
 _SPENT = 4
 """The df that a feature and a low trend take from the residuals."""
 _HIGHEST_ORDER, _VANISHING, _FEW = 7, 0.02, 500
-_LAGS = 8
+_LAGS, _LEVEL = 8, 0.75
 _FILLED = 0.62
 """The share of the Fourier transform's length that the data's range takes."""
 
@@ -110,17 +110,25 @@ def lacks_noise(observed: Observations) -> Any:
     return found
 
 
+def log_noise_floor(observed: Observations) -> Array:
+    """ln of the noise's variance, where differences of a high order level off at it; else −∞."""
+    lower, higher = (
+        _differences(observed, order) for order in (_HIGHEST_ORDER - 2, _HIGHEST_ORDER)
+    )
+    return np.where(higher > _LEVEL * lower, np.log(higher + 1e-300), -np.inf)
+
+
 def _differences(observed: Observations, order: int) -> Array:
-    """The mean square of divided differences, scaled to keep the size of noise. NaN for ties."""
+    """The mean square of divided differences, scaled to keep σ². NaN for ties."""
     t, y, w = (
-        sliding_window_view(one, order + 1, axis=0)
+        sliding_window_view(one, order + 1, axis=0)[:: len(one) // (4 * _FEW) + 1]
         for one in (observed.phases, observed.y, observed.weights)
     )
     real = (w > 0).all(axis=2)
     with np.errstate(all="ignore"):
         gaps = (t[..., None] - t[..., None, :]) / (t[..., -1] - t[..., 0])[..., None, None]
         shares = 1 / (gaps + np.eye(order + 1)).prod(axis=3)
-        squares = (shares * y).sum(axis=2) ** 2 / (shares**2).sum(axis=2)
+        squares = (shares * y).sum(axis=2) ** 2 / (shares**2 / w).sum(axis=2)
         return np.asarray(np.where(real, squares, 0).sum(axis=0) / real.sum(axis=0))
 
 

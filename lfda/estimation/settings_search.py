@@ -13,7 +13,7 @@ from lfda.data.observations import Observations
 from lfda.data.values import Array
 from lfda.errors import DataError, LfdaError, OperatorError, Option
 from lfda.estimation.adaptation import adapted
-from lfda.estimation.default import Z_STEP, decide_pooled, largest_z
+from lfda.estimation.default import CORRELATION_PRICE, Z_STEP, decide_pooled, largest_z
 from lfda.estimation.descent import refine
 from lfda.estimation.estimates import Estimate
 from lfda.estimation.explanations import PooledExplanations
@@ -22,6 +22,7 @@ from lfda.estimation.starts.anatomy import Anatomy
 from lfda.estimation.starts.axes import Axis
 from lfda.estimation.starts.matching import matched_values
 from lfda.estimation.starts.spectrum import Sampling, Spectrum
+from lfda.estimation.starts.structures import Structure
 from lfda.model.assembly import Model
 from lfda.model.correlation import lags
 from lfda.model.family import SymbolicFamily
@@ -43,6 +44,10 @@ def search(
     if settings.open_noise and settings.criterion == "auto":
         if settings.free(["lam"]) and _is_correlated(model, batches, found):
             found, estimate = _searched(model, batches, with_free_correlation(settings), bounds)
+        elif estimate and _may_follow_noise(estimate):
+            rival, other = _searched(model, batches, with_free_correlation(settings), bounds)
+            if other and other.value + CORRELATION_PRICE < estimate.value:
+                found, estimate = rival, other
     elif settings.open_noise and estimate and _is_correlated(model, batches, found):
         # The curve stays as it was asked for, but the limits must allow for the correlation.
         default = with_free_correlation(settings.by_default(unknown(len(model.terms), first=1.0)))
@@ -60,6 +65,16 @@ def _is_correlated(model: Model, batches: Batches[Observations], settings: Setti
         settings = settings.by_default(model.finite_ratios(first, settings))
     curves = PooledExplanations(Objective(model, batches, settings).cases(settings, check=True))
     return bool(decide_pooled(curves, open_noise=True).z.any())
+
+
+def _may_follow_noise(estimate: Estimate) -> bool:
+    """Parameters can shape an operator to correlated noise, which D^m would show up."""
+    objective = estimate.objective
+    (term, *others), settings = objective.model.terms, objective.settings
+    if others or term.forcing is not None or objective.score(estimate.settings).lam == math.inf:
+        return False
+    plain = replace(objective.model, family=Structure(term.operator.order))
+    return _is_correlated(plain, objective.batches, replace(settings, parameters=unknown(0)))
 
 
 def with_free_correlation(settings: Settings) -> Settings:
@@ -281,6 +296,9 @@ class _Search:
             self.best, self.starts = best, []
             self._one_by_one()
             best = self._refined(self.best) if self.best.value < best.value - 0.5 else best
+        for axis in self.axes if self.anatomy and not all(self.anatomy.constant) else ():
+            if not axis.anatomy.is_place(axis.index):
+                best = min(best, self._mirrored(best, axis.index), key=lambda start: start.value)
         if self.anatomy:
             order = np.arange(len(best.point))
             order[: self.count] = self.anatomy.fixed_order(best.point[: self.count], self.bounds)
@@ -296,6 +314,14 @@ class _Search:
         objective = self.objective
         point, value = refine(objective, start.point, start.steps, self.bounds, objective.values)
         return _Start(value, point, start.steps)
+
+    def _mirrored(self, best: _Start, index: int) -> _Start:
+        """A curve that is turned about, as a Gompertz curve is by the sign of its rate, can fit
+        nearly as well."""
+        point = best.point * np.where(np.arange(len(best.point)) == index, -1, 1)
+        inside = self.bounds[index, 0] < point[index] < self.bounds[index, 1]
+        hopeful = inside and self.objective(point) < best.value + 3 * self.objective.values
+        return self._refined(best._replace(point=point)) if hopeful else best
 
     def _promising(self) -> list[_Start]:
         """The best start, and up to two others that are nearly as good but lie elsewhere."""

@@ -50,13 +50,17 @@ class Table(NamedTuple):
         prior = size / np.sqrt(1 + size)
         return np.asarray(np.log(prior / prior.sum(axis=1, keepdims=True)) - self.deviance / 2)
 
-    def above(self, least_df: Array) -> "Table":
-        """With a wall against fewer df than each row's least, where that many can be had."""
-        if not least_df.any():
+    def between(self, least_df: Array, most_df: Array) -> "Table":
+        """With walls against fewer df than each row's least, where that many can be had, and
+        against more than its most. A limit of 0 is none."""
+        if not (least_df.any() or most_df.any()):
             return self
-        least = (least_df * (least_df < self.df[:, 0]))[:, None]
-        short = np.log(np.maximum(least / np.maximum(self.df, 1e-3), 1))
-        return self._replace(deviance=self.deviance + _WALL * (1 + least) * short**2)
+        least, df = (least_df * (least_df < self.df[:, 0]))[:, None], np.maximum(self.df, 1e-3)
+        spare = (self.free - most_df[:, None]) * (most_df[:, None] > 0)
+        short = np.log(np.maximum(least / df, 1))
+        over = np.log(np.maximum(spare / np.maximum(self.free - df, 1e-3), 1))
+        walls = (1 + least) * short**2 + (1 + spare) * over**2
+        return self._replace(deviance=self.deviance + _WALL * walls)
 
     def at(self, values: Array, rhos: Array) -> Array:
         """One of its fields, between the nodes; `rhos` has a row for each of its own."""
@@ -70,11 +74,14 @@ def table(case: Case, curves: Indices, reach: Array) -> Table:
     """`reach` has a column for each of these curves, or one for all."""
     low, high = reach[0, :, None] - _BELOW, reach[1, :, None] + _ABOVE
     logdet, squares = case.scores(low + (high - low) * np.linspace(0, 1, _NODES), curves)
-    squares = np.maximum(squares, np.log(case.observed.rounding[curves, None]))
+    floor = np.log(case.observed.rounding[curves, None])
+    squares = np.maximum(squares, floor)
     free, step = case.n(curves) - case.problem.nullity, (high - low) / (_NODES - 1)
     df = np.clip((logdet[:, -1:] - logdet) @ _SLOPES / step, 0, free)
     rhos = low + step * np.arange(_VALUES.shape[1]) / _FINER
-    fields = rhos, case.reml(logdet, squares, curves) @ _VALUES, squares @ _VALUES, df, free
+    # A curve in the null space has no say in a pool.
+    deviance = case.reml(logdet, squares, curves) * (squares[:, -1:] > floor)
+    fields = rhos, deviance @ _VALUES, squares @ _VALUES, df, free
     return Table(*np.broadcast_arrays(*fields))
 
 

@@ -104,7 +104,10 @@ class OperatorRegularization(L2Regularization):
         super().__init__(linear_operator, regularization_parameter=regularization_parameter)
 
     def penalty_matrix(self, basis: Any) -> Array:
-        R = penalty_matrix(self.linear_operator, from_skfda_basis(basis))
+        """Of a basis, or of curves in one, as `LinearRegression` gives them."""
+        curves = isinstance(basis, FDataBasis)
+        R = penalty_matrix(self.linear_operator, from_skfda_basis(basis.basis if curves else basis))
+        R = basis.coefficients @ R @ basis.coefficients.T if curves else R
         return np.asarray(self.regularization_parameter * R)
 
 

@@ -145,7 +145,8 @@ def check_model(
 def _chance_of_correlation(request: Request) -> float:
     """With λ free, so that a departure from the model need not pass for noise."""
     nodes, *_ = solve(settled(request)).map(lambda part: part.nodes)
-    return sum(float(one.weights[0].sum()) for one in nodes if one.z)
+    plain = [(one.z, float(one.weights[0].sum())) for one in nodes if not one.white]
+    return sum(share for z, share in plain if z) / sum(share for _, share in plain) if plain else 1
 
 
 def _caveats(request: Request) -> tuple[str, ...]:

@@ -18,11 +18,11 @@ from lfda.estimation.parts import Part
 from lfda.operators.expressions import exact
 from lfda.operators.expressions import t as variable
 from lfda.operators.operator import Operator
-from lfda.printing import printable
 from lfda.quadrature import gauss_on, within
 from lfda.results.fit import Fit
 from lfda.results.uncertainty import Errors, Uncertainty
 from lfda.solvers.contract import Probe
+from lfda.spelling import printable
 
 _ENOUGH_CURVES = 5
 

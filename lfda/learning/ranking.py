@@ -16,9 +16,9 @@ from lfda.estimation.objective import Objective
 from lfda.estimation.settings_search import search
 from lfda.estimation.starts.charges import Charges
 from lfda.model.request import Bounds, Request, check_bounds, prepare
-from lfda.printing import printable
 from lfda.progress import counted
 from lfda.results.fit import Fit
+from lfda.spelling import printable
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from lfda.data.chunks import OnDask, lazy_values
 from lfda.data.labels import Labels
 from lfda.data.observations import Observations
 from lfda.data.samples import Samples
-from lfda.data.screening import left_out, long_enough, warn_of_short, without_copies
+from lfda.data.sifting import left_out, long_enough, warn_of_short, without_copies
 from lfda.data.times import DURATION, NUMBER, kind_of
 from lfda.data.values import as_count
 from lfda.errors import DataError, OperatorError, Option
@@ -131,7 +131,15 @@ def prepare(
     counts = len(family.symbols), noise == "ar1", sum(bool(term.adaptive) for term in terms)
     parameters, correlation, adaptive = map(unknown, counts)
     settings = Settings(
-        lams, ratios, parameters, correlation, adaptive, criterion, df, noise == "auto"
+        lams,
+        ratios,
+        parameters,
+        correlation,
+        adaptive,
+        criterion,
+        df,
+        noise == "auto",
+        serial=noise == "auto",
     )
     if workers is not None and not (isinstance(workers, Integral) and workers == -1):
         threads: int | None = as_count(workers, "workers")

@@ -46,6 +46,8 @@ class Settings:
     pooled: frozenset[str] = frozenset()
     curves: Indices | None = None
     """The ascending numbers of the columns' curves, unless they are all the curves."""
+    serial: bool = False
+    """A correlation was not asked for, so it is that of neighbours however close they are."""
     white: float = 0.0
     """The share of correlated errors' variance that is independent. Only limits consider any."""
 

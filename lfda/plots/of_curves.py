@@ -80,7 +80,7 @@ def _draw_data(ax: Any, fit: Fit, layout: Layout, colours: dict[int, Any]) -> No
             y[shown],
             linestyle="none",
             marker=".",
-            markersize=np.clip(70 / np.sqrt(len(rows) * len(colours)), 1, 7),
+            markersize=np.clip(70 / np.sqrt(1 + len(rows) * len(colours)), 1, 7),
             color=canvas.GREY if alone else colour,
             alpha=0.7,
             zorder=0.9,

@@ -15,8 +15,8 @@ from lfda.estimation.settings_search import search
 from lfda.lazy import cached_property
 from lfda.model.cases import Case, cases
 from lfda.model.request import prepare
-from lfda.printing import printable
 from lfda.results.gathering import in_order
+from lfda.spelling import printable
 
 
 class Scan:

@@ -19,8 +19,8 @@ from lfda.model.settings import Settings
 from lfda.model.terms import Term
 from lfda.operators.operator import Operator
 from lfda.operators.printing import function_text, rounded
-from lfda.printing import printable
 from lfda.results.variances import correlations
+from lfda.spelling import printable
 
 Words = tuple[str, ...]
 Facts = dict[Any, Array]
@@ -144,7 +144,7 @@ def _statistics(
 ) -> Iterator[Words]:
     how = _CHOSEN.get(asked.criterion, _CHOSEN["reml"])
     if facts["cycle"].any():
-        how += f" among the fits that keep a cycle{_some(facts['cycle'])}"
+        how += f" among the fits that keep a cycle or a peak{_some(facts['cycle'])}"
     how += ", pooled" * ("lam" in asked.pooled and asked.criterion != "fixed")
     for j, name in enumerate(model.named):
         yield f"λ of {name}" if model.summed else "λ", f"{_spread(facts['λ', j])}, {how}"
@@ -181,9 +181,7 @@ def _diagnoses(
 ) -> Iterator[Words]:
     first, count, share = model.terms[0], len(facts["n"]), facts["df"] / facts["n"]
     for name in estimate.undetermined if estimate else ():
-        yield (
-            f"the data do not determine {name}. Give it a value or other bounds, or drop it.",
-        )
+        yield (f"the data do not determine {name}. Give it a value or other bounds, or drop it.",)
     if first.basis and not first.period and (held := facts["nullity"][0]) < first.operator.order:
         yield (
             f"the basis holds only {held:.0f} of the {first.operator.order} functions in L's null "

@@ -106,7 +106,8 @@ def _squared_errors(
     part: Part, errors: Errors, target: _Points | _Functional
 ) -> tuple[Array, Array]:
     """With the degrees of freedom of each curve's quantile."""
-    centre = target.read(replace(part, constrain=None) if part.constrain else part)
+    free = replace(part, constrain=None) if part.constrain else part
+    centre = target.read(free)
     variances, freedom = np.empty(centre.shape), np.array(part.spare_df)
     mixed = errors.kind == "posterior" and part.model.has_posterior(target.nu)
     sources = (
@@ -118,6 +119,8 @@ def _squared_errors(
     for places, source in sources if mixed else ():
         variances[:, places] = _over_nodes(source, target, centre[:, places])
         plain[places], freedom[places] = False, source.observed.n - source.nullity
+    if part.constrain and not plain.any():  # what the shape leaves unexplained counts as noise
+        variances *= np.fmax(part.sigma**2 / (free.sigma**2 + 1e-200), 1)
     if plain.any():
         rest = part.only(np.flatnonzero(plain))
         for curves, uncertainty, scale in _uncertainties(rest, errors):

@@ -44,7 +44,10 @@ class Axis:
         ends = np.clip(self.bounds, -1e30, 1e30)
         ends = np.where(ends, ends, 1e-30) if ends[0] * ends[1] >= 0 else np.array([1e-30, 1e30])
         cycles = np.abs(self._roots(values, ends).imag)[:, 0]
-        if np.allclose(cycles[0], cycles[1], equal_nan=True) and self.index not in self.anatomy.forced_cycles:
+        if (
+            np.allclose(cycles[0], cycles[1], equal_nan=True)
+            and self.index not in self.anatomy.forced_cycles
+        ):
             return self
         moving = cycles[:, ~np.isclose(*cycles)]
         low, high = (moving.min(), moving.max()) if moving.size else (0, np.inf)

@@ -90,13 +90,15 @@ class Triangle:
             _substitute(self.band, self.dense, np.array(sides, order="C"), transposed)
         )
 
-    def times(self, vectors: Array) -> Array:
-        p, width = self.band.shape
+    def matrix(self) -> Any:
+        """R, sparse."""
+        (p, width), size = self.band.shape, len(self.dense)
         offsets = np.arange(min(width, p))
-        band = scipy.sparse.dia_array((self.band.T[offsets], -offsets), shape=(p, p)).T
-        product = self.dense[:, : self.border] @ vectors[p:]
-        product[:p] += band @ vectors[:p]
-        return product
+        band = scipy.sparse.dia_array((self.band.T[offsets], -offsets), shape=(p, p)).T.tocsr()
+        band.resize((size, p))
+        return scipy.sparse.hstack(
+            [band, scipy.sparse.csr_array(self.dense[:, : self.border])], "csr"
+        )
 
     def forms(self, left: Any, right: Any) -> Array:
         """left_i (R'R)⁻¹ right_i' for each pair of sparse rows that lie within one band."""

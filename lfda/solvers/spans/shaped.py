@@ -15,8 +15,10 @@ import scipy
 
 from lfda.data.values import Array
 from lfda.errors import DataError
-from lfda.solvers.spans.banded import Triangle
+from lfda.lazy import cached_property
+from lfda.solvers.spans.banded import Triangle, extent
 from lfda.solvers.spans.in_basis import BasisEvidence, BasisSmoother, BasisSolution
+from lfda.solvers.spans.interior import nearest_feasible
 
 SHAPES = {
     "increasing": (1, 1),
@@ -30,6 +32,8 @@ SHAPES = {
 _PARTS = 8
 """Each piece is cut in this many, which brings the coefficients 64 times nearer the curve."""
 _ROUNDING = 5e-14
+_FEW, _WIDEST = 250, 40
+"""More violations than this, in a band no wider, are quicker to mend all at once."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,11 @@ class Bound:
         coefficients = self.hull(self.design @ unknowns + self.offset)[:, 0]
         return coefficients + leeway * scale * self.rounding
 
+    def rows(self) -> Any:
+        """Sparse, on the unknowns: one for each coefficient."""
+        pieces = scipy.sparse.eye_array(len(self.hull.breaks) - 1)
+        return scipy.sparse.kron(pieces, _bernstein(self.hull.degree)[1], "csr") @ self.design
+
     def broken(self, unknowns: Array, scale: float) -> list[int]:
         """The worst coefficient of each piece that has a negative one."""
         margins = self.margins(unknowns, scale).reshape(-1, self.per_piece)
@@ -133,7 +142,7 @@ class Constraint:
     evidence: BasisEvidence
     bounds: Sequence[Bound]
 
-    def solve(self, curve: int, lam: float, scale: float) -> tuple[BasisSolution, ShapedSmoother]:
+    def solve(self, curve: int, lam: float, scale: float) -> tuple[BasisSolution, BasisSmoother]:
         """With more coefficients than data, a λ near 0 can leave the rest of them too loose to
         constrain; it is then raised, though never so far that it smooths the data."""
         low = self.evidence.problem.reach.min()
@@ -147,7 +156,7 @@ class Constraint:
 
     def _attempt(
         self, curve: int, lam: float, scale: float
-    ) -> tuple[BasisSolution, ShapedSmoother] | None:
+    ) -> tuple[BasisSolution, BasisSmoother] | None:
         """Add the worst violations to a least-distance problem until none is left."""
         problem = self.evidence.problem
         triangle = self.evidence.factor(lam, np.array([curve]))
@@ -159,15 +168,36 @@ class Constraint:
             broken = ((bound, j) for bound in self.bounds for j in bound.broken(unknowns, scale))
             if not (new := [one for one in broken if one not in needed]):
                 break
+            if len(needed) + len(new) > _FEW and (G := self._banded_rows) is not None:
+                step, held = nearest_feasible(triangle, G, -np.concatenate([*start.values()]))
+                return self._checked(free + step[:, None], BasisSmoother(problem, held), lam, scale)
             rows = np.column_stack([bound.hull.row(j, bound.design) for bound, j in new])
             needed |= {(bound, j): -start[bound][j] for bound, j in new}
             normals = np.append(normals, triangle.solve(rows, transposed=True), axis=1)
             step, binding = _least_distance(normals, np.array(list(needed.values())))
             unknowns = free + triangle.solve(step[:, None])
+        smoother = ShapedSmoother(problem, triangle, _blocked(triangle, normals[:, binding]))
+        return self._checked(unknowns, smoother, lam, scale)
+
+    def _checked(
+        self, unknowns: Array, smoother: BasisSmoother, lam: float, scale: float
+    ) -> tuple[BasisSolution, BasisSmoother] | None:
         if not all((bound.margins(unknowns, scale, 1e5) > 0).all() for bound in self.bounds):
             return None
-        smoother = ShapedSmoother(problem, triangle, _blocked(triangle, normals[:, binding]))
-        return problem.solution(np.array([lam]), unknowns), smoother
+        return self.evidence.problem.solution(np.array([lam]), unknowns), smoother
+
+    @cached_property
+    def _banded_rows(self) -> Any:
+        """Of all the bounds, or None if they are wider than the problem's band."""
+        (banded, width), designs = (
+            self.evidence.data.band.shape,
+            (bound.design for bound in self.bounds),
+        )
+        if width > _WIDEST or any(
+            extent(one[:, :banded].tocsr())[1].max() > width for one in designs
+        ):
+            return None
+        return scipy.sparse.vstack([bound.rows() for bound in self.bounds], "csr")
 
 
 def _blocked(triangle: Triangle, normals: Array) -> Array:

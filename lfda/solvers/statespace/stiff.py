@@ -15,6 +15,8 @@ from lfda.solvers.statespace.transitions import Dynamics
 
 _LOST = 1e5
 """The most by which a state of derivatives may magnify rounding."""
+_LOST_TO_A_CYCLE = 1e11
+"""A measure of that loss, at which about eight digits are left."""
 _STIFFEST = 3e5
 """Time constants in a gap. Such a mode only frees the first or last point: a slip in units."""
 
@@ -28,7 +30,10 @@ def dynamics_of(
     sizes = np.maximum(np.abs(operator.roots) * gap, 1)
     if (sizes.max() / np.sort(sizes)[1:]).prod() <= _LOST:
         return Dynamics(operator, domain, unit, widest)
-    if sizes.max() > min(_STIFFEST, 1e50 ** (1 / len(sizes))):
+    # Even so, a fast cycle that lasts rounds away some of the slow modes' noise.
+    cycle = sizes[np.abs(operator.roots.real) * gap < 36].max(initial=1)
+    lost = np.maximum(cycle / sizes, 1).prod() / cycle**1.5
+    if sizes.max() > min(_STIFFEST, 1e50 ** (1 / len(sizes))) or lost > _LOST_TO_A_CYCLE:
         raise DataError(
             f"the operator has a time constant of {gap / sizes.max():.3g}, which is too short "
             f"for gaps of {gap:.3g}; leave that factor out, or check the units of t"
