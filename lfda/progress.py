@@ -1,20 +1,20 @@
 """Progress of long runs, on standard error."""
 
-import sys
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
+patience: ContextVar[float] = ContextVar("patience", default=0)
+"""Seconds before a count shows. One that has waited is erased when it ends."""
 
-def counted(items: Sequence[Item], task: str, shown: bool) -> Iterator[Item]:
+
+def counted(items: Sequence[Item], task: str, shown: bool) -> Iterable[Item]:
     """The items, with a line that counts them off."""
-    last = -1.0
-    for done, item in enumerate(items):
-        if shown and time.monotonic() - last > 0.2:
-            print(f"\r{task}: {done} of {len(items)}", end="", file=sys.stderr, flush=True)
-            last = time.monotonic()
-        yield item
-    if shown:
-        print(f"\r{task}: {len(items)} of {len(items)}", file=sys.stderr)
+    if not shown:
+        return items
+    from tqdm import tqdm
+
+    counts: Iterable[Item] = tqdm(items, task, delay=patience.get(), leave=not patience.get())
+    return counts

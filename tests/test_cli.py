@@ -239,3 +239,46 @@ def test_check_repeats_with_a_seed(run, results, wide):
     printed = run(*command, "--value", "b", "--progress")
     assert "p = 0.01" in printed.out
     assert "Simulating" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("text", "L"),
+    [
+        ("harmonic(2*pi)", lfda.harmonic("2*pi")),
+        ("D*seasonal(period=7, harmonics=2)", lfda.harmonic(7, 2)),
+        ("logistic(1, 5) = 0", lfda.logistic(1, 5)),
+    ],
+)
+def test_named_operators_work_as_text(results, wide, text, L):
+    assert lfda.Operator(results("smooth", wide, "-L", text, "--lam", 1)["operator"]) == L
+
+
+def test_effects_and_each_curves_parameters_have_limits(run, results, tmp_path):
+    z = np.arange(40) % 2
+    path = save(tmp_path / "z.csv", t=T, a=Y[:, 0] + 3 * z, b=Y[:, 1], z=z)
+    command = ("smooth", path, "--covariate", "z", "-L", "D^4 + w^2*D^2")
+    fit = lfda.smooth(T, Y + np.outer(z, [3, 0]), "D^4 + w^2*D^2", unpenalized=z)
+    assert_column(results(*command)["effects"]["z"]["upper"], fit.effects.upper[0])
+    last = run(*command).out.splitlines()[-1]
+    assert "({:.4g} to {:.4g})".format(*np.array(fit.intervals["w"])[:, 1]) in last
+    assert f"({fit.effects.lower[0, 1]:.4g} to {fit.effects.upper[0, 1]:.4g})" in last
+
+
+def test_a_plot_does_not_suppress_the_times_asked_for(run, wide, tmp_path):
+    assert columns_of(run("smooth", wide, "--at", 3, "--plot", tmp_path / "a.png").out)["t"] == [
+        "3"
+    ]
+
+
+def test_a_long_tables_derivatives_are_worked_out_at_its_own_rows(run, tmp_path):
+    t, who = RNG.uniform(size=16_000), np.arange(16_000) // 4
+    path = save(tmp_path / "long.csv", who=who, t=t, y=who * t)
+    table = columns_of(run("smooth", path, "--group", "who", "--derivative", 1).out)
+    assert_allclose(np.array(table["y_d1"], float), who, atol=1e-6)
+
+
+def test_elapsed_time_is_written_and_asked_for_as_such(run, tmp_path):
+    path = save(tmp_path / "plate.csv", t=[f"{hour}:30:00" for hour in range(40)], y=np.arange(40))
+    assert columns_of(run("smooth", path, "-o", "-").out)["t"][26] == "26:30:00"
+    assert_column(columns_of(run("smooth", path, "--at", "30:00:00").out)["y"], [29.5])
+    assert_column(columns_of(run("smooth", path, "--grid", 3).out)["y"], [0, 19.5, 39])

@@ -192,3 +192,16 @@ def test_each_curve_can_be_given_its_own_lambda():
 def test_an_fdatagrid_brings_its_own_times():
     t, y = sample(16, 3)
     assert_close(smooth(skfda.FDataGrid(y.T, t)).fitted, smooth(t, y).fitted.T)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"lam": 1e-3}, {"unpenalized": ["exp(3*t)"]}, {"shape": "decreasing"}, {"L": "D^2 + w^2"}],
+    ids=str,
+)
+def test_values_and_limits_at_a_curves_own_rows_are_those_at_all_times(options):
+    table = long_table()
+    fit = smooth(table.t, table.y, group=table.who, **options)
+    own = range(len(table)), [fit.names.index(who) for who in table.who]
+    assert_close(fit.at_rows(1), fit(table.t, 1)[own], 1e-8)
+    assert_close(fit.band_at_rows().se, fit.band().se[own], 1e-7)

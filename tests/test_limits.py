@@ -178,3 +178,24 @@ def test_the_growth_simulation_picks_ramsays_lambda():
     scan = lfda.scan(growth.t, growth.y, 4, lams, w=growth.w, basis=basis, pooled=True)
     best = scan.gcv.argmin()
     assert (scan.lam[best], scan.df[best]) == pytest.approx((0.1, 10.048), rel=1e-4)
+
+
+def test_effects_have_the_limits_of_least_squares_at_an_infinite_lam():
+    Z = np.random.default_rng(0).normal(size=(len(T), 2))
+    X = np.c_[Z, T, T**0]
+    estimate, (squares,), *_ = np.linalg.lstsq(X, Y)
+    se = np.sqrt(np.diag(np.linalg.inv(X.T @ X)) * squares / (len(T) - 4))
+    effects = smooth(T, Y, lam=np.inf, noise=None, unpenalized=np.c_[Z, T]).effects
+    np.testing.assert_allclose([effects.estimate[:2], effects.se[:2]], [estimate[:2], se[:2]], 1e-8)
+    assert (effects.estimate[2], np.isnan(effects.se[2])) == (0, True)
+
+
+@pytest.mark.parametrize("link", [0, 0.6])
+def test_limits_of_effects_cover(link):
+    t, rng = np.linspace(0, 1, 150), np.random.default_rng(0)
+    errors = scipy.signal.lfilter([0.2], [1, -link], rng.normal(size=(150, 100)), axis=0)
+    effects = smooth(
+        t, (np.sin(6 * t) + (t > 0.5))[:, None] + errors, unpenalized="step(t - 0.5)"
+    ).effects
+    assert effects.names == ["Heaviside(t - 1/2, 1)"]
+    assert np.mean((effects.lower <= 1) & (effects.upper >= 1)) >= 0.92

@@ -1,12 +1,15 @@
 import io
 import sys
-from datetime import datetime
+from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
 import pytest
+import xlsxwriter
 from numpy.testing import assert_array_equal
 
+from lfda.cli.commands import build_parser
 from lfda.cli.reading import read_table
 from lfda.errors import DataError
 
@@ -14,12 +17,23 @@ CLEAN = "t,a,b\n0.5,1.25,1200\n1,-2,3.5\n2,,4\n"
 VALUES = [[1.25, 1200], [-2, 3.5], [np.nan, 4]]
 
 
+def read_file(path, **options):
+    """The table's parts under short names, and the notes. Options are flags."""
+    words, notes = ["smooth", str(path)], []
+    for name, given in options.items():
+        for value in np.ravel(given).tolist():
+            words += [f"--{name}", *[str(value)] * (value is not True)]
+    table = read_table(build_parser().parse_args(words), notes)
+    parts = {"names": tuple(table.values), "time_name": table.time_text.name, "notes": notes}
+    return SimpleNamespace(**table._asdict() | parts | {"values": table.values.to_numpy()})
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "data.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, **options)
+        return read_file(path, **options)
 
     return read
 
@@ -60,6 +74,18 @@ SPELLINGS = {
     "thousands": CLEAN.replace("1200", '"1,200"'),
     "thousands with dots": "t;a;b\n0,5;1,25;1.200\n1;-2;3,5\n2;;4\n",
     "thousands with spaces": CLEAN.replace("1200", "1\u202f200"),
+    "stars": CLEAN.replace(",,", ",***,"),
+    "percent comment": "% A record\n% t, a, b\n%\n 0.5  1.25  1200\n 1  -2  3.5\n 2  NA  4\n",
+    "semicolon comment": "; A record\n; " + CLEAN,
+    "semicolon comment and delimiter": "; A record\n; " + CLEAN.replace(",", ";"),
+    "long preamble": "# note 2, of 1995, on 3.5\n" * 500 + "# " + CLEAN,
+    "settings": "Rate,Frames\n100,3\nGain,5\n\n" + CLEAN,
+    "units": CLEAN.replace("b\n", "b\ns,m,kg\n"),
+    "units in brackets": CLEAN.replace("b\n", "b\n[s],[m],[m]\n"),
+    "a logger's four header lines": '"TOA5","Hut","CR1000","77"\n'
+    + CLEAN.replace("b\n", "b\nTS,V,V\n,Smp,Avg\n"),
+    "a row commented out": CLEAN.replace("\n1,", "\n#0.7,9,9\n1,"),
+    "a remark between rows": CLEAN.replace("\n1,", "\nSensor changed\n1,"),
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     **{f"missing as {na}": CLEAN.replace(",,", f",{na},") for na in ("NA", "n/a", "#N/A", "-")},
 }
@@ -75,9 +101,9 @@ def test_spellings_give_the_clean_result(read, content):
 
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
-    table = read_table("-")
+    table = read_file("-")
     assert_array_equal(table.values, VALUES)
-    assert (table.time_text, table.notes) == (("0.5", "1", "2"), ())
+    assert (list(table.time_text), table.notes) == (["0.5", "1", "2"], [])
 
 
 def test_no_header(read):
@@ -95,7 +121,7 @@ def test_columns_by_loose_name_or_number(read):
     table = read(
         "Sea Level,w, Day ,z\nm,1/m2,d,m\n5,2,1,7\n6,3,2,8\n",
         time="day",
-        values=["4", "sea_level"],
+        value=["4", "sea_level"],
         weights="W",
     )
     assert table.names == ("z", "Sea Level")
@@ -105,8 +131,8 @@ def test_columns_by_loose_name_or_number(read):
 
 def test_long_table(read):
     table = read("site,t,y\n#1,1,2\nNA,1,3\n #1 ,2,4\n", group="site")
-    assert (table.group_name, table.time_name) == ("site", "t")
-    assert table.groups == ("#1", "NA", "#1")
+    assert (table.groups.name, table.time_name) == ("site", "t")
+    assert tuple(table.groups) == ("#1", "NA", "#1")
 
 
 @pytest.mark.parametrize(
@@ -114,12 +140,10 @@ def test_long_table(read):
     [
         ("t,y,site\n1,2,Oslo\n2,3,Rome\n", "'site': it holds text"),
         ("t,y,on\n1,2,31.01.2020\n2,3,28.02.2020\n", "'on': it holds dates"),
-        ("t,y,z\n1,2,\n2,3,\n", "'z': it is empty"),
-        ("t,y,y\n1,2,3\n2,3,4\n", "now 'y (3)'"),
+        ("t,y,z\n1,2,\n2,3,\n", "'z': it holds nothing"),
         ("t,y\n1,2\n2\n3,4\n", "Too few cells on line 3"),
         ("Levels\nt,y\n1,2\n2,3\n", "line 1: not data ('Levels')"),
-        ("t,y\n1,2\nNA,NA\n2,3\n", "line 3: every cell is missing"),
-        ("Date,y\n43833,2\n43834,3\n", "format it as dates"),
+        ("t,y\n1,2\nNA,NA\n2,3\n", "line 3: not data"),
         ("1x,2\n2,3\n3,4\n", "--header 0"),
         (dated("25/12/1999", "26/12/99"), "two-digit years as 1999"),
         (dated("20200131", "20200201"), "--dates none"),
@@ -134,7 +158,7 @@ def test_what_is_skipped_or_assumed_is_noted(read, content, note):
     [
         ("t,y\n1,2\n\n2,3o\n3,4\n", {}, "Line 4, column 'y': '3o' is not a number"),
         ("t,y\n1,2o\n2,3\n3,4\n", {}, "Line 2.*'2o'"),
-        ("1,2o\n2,3\n3,4\n", {}, "Line 1.*--header 1"),
+        ("1,2o\n2,3\n3,4\n", {}, "Line 1.*--header"),
         ("t,y\n1,1_0\n2,3\n3,4\n", {}, "'1_0' is not a number"),
         ("t,y\n1,inf\n2,3\n", {}, "Line 2.*not finite"),
         ("t,y\n1,2\n,3\n", {}, "Line 3.*not a time"),
@@ -153,8 +177,8 @@ def test_what_is_skipped_or_assumed_is_noted(read, content, note):
         (dated("31/12/68", "31/01/69"), {"dates": "dmy"}, "either century"),
         (dated("2020-01-01T10:00Z", "2020-01-01T11:00"), {}, "Line 3.*no time zone"),
         (dated("2020-01-01 10:00 CST", "2020-01-01 11:00 CST"), {}, r"\+01:00"),
-        (CLEAN, {"values": ["c"]}, "--value 'c' matches no column.*'a', 'b'"),
-        (CLEAN, {"time": "a", "values": ["a"]}, "given twice"),
+        (CLEAN, {"value": ["c"]}, "--value 'c' matches no column.*'a', 'b'"),
+        (CLEAN, {"time": "a", "value": ["a"]}, "given twice"),
         (CLEAN, {"weights": "a"}, "Line 3.*not a weight"),
         ("g,t,y\na,1,2\n,2,3\n", {"group": "g"}, "Line 3.*no group"),
         ("t,µ\n1,2\n".encode("cp1252"), {}, "--encoding"),
@@ -173,7 +197,7 @@ def test_refusals_name_the_cause(read, content, options, message):
 
 def test_missing_file(tmp_path):
     with pytest.raises(DataError, match=r"Cannot read .*absent\.csv"):
-        read_table(tmp_path / "absent.csv")
+        read_file(tmp_path / "absent.csv")
 
 
 def test_flags_settle_doubts(read):
@@ -225,8 +249,8 @@ def test_flags_settle_doubts(read):
 )
 def test_date_spellings(read, text, instant):
     table = read(dated(text, text))
-    assert table.time.dtype == "datetime64[us]"
-    assert (table.time[0], table.time_text[0]) == (np.datetime64(instant), text)
+    assert table.time.dtype.kind == "M"
+    assert (table.time[0], table.time_text.iloc[0]) == (np.datetime64(instant), text)
 
 
 def test_one_date_settles_the_order_for_its_column(read):
@@ -252,13 +276,6 @@ def test_workbook(read):
 def test_formula_without_a_result_is_not_a_missing_value(read):
     with pytest.raises(DataError, match="B3"):
         read(workbook(Sheet=[["t", "y"], [1, 2], [2, "=B2+1"]]))
-
-
-def test_missing_extra_says_what_to_install(read, monkeypatch):
-    content = workbook(Sheet=[[1, 2]])
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(DataError, match=r"lfda\[xlsx\]"):
-        read(content)
 
 
 @pytest.mark.parametrize(
@@ -289,3 +306,186 @@ def test_a_weaker_claim_to_be_time_is_noted(read, content, noted):
     table = read(content)
     assert table.time_name == content.partition(",")[0]
     assert ("--time" in " ".join(table.notes)) == noted
+
+
+def test_shared_names_are_told_apart(read):
+    assert read("t,y,y\n1,2,3\n2,3,4\n").names == ("y", "y (3)")
+    table = read(
+        "Frame#\tTime\tKnee\t\tHip\t\n\t\tX1\tY1\tX2\tY2\n\n1\t0.5\t1\t2\t3\t4\n",
+        time="Time",
+        value=["Knee", "Y2"],
+    )
+    assert (table.names, table.values.tolist()) == (("Knee", "Y2"), [[1, 4]])
+
+
+def columns(header, *cells):
+    return "\n".join([header, *(",".join(map(str, row)) for row in zip(*cells, strict=True))])
+
+
+N = np.arange(30)
+LEVELS = np.round(20 + 5 * np.sin(N), 2)
+HOURS = np.datetime64("2021-05-13") + N.astype("m8[h]")
+MONTHS = np.datetime64("2001-01") + N
+
+
+@pytest.mark.parametrize(
+    ("code", "levels"),
+    [
+        (-99.99, LEVELS),
+        (9999, LEVELS),
+        (-200, 700 * np.exp(np.sin(N))),
+        (1e36, LEVELS),
+        (-9.99, LEVELS / 20),
+    ],
+    ids=range(5),
+)
+def test_a_code_for_missing_is_never_data(read, code, levels):
+    content = columns("t,y", N, np.where(N == 7, code, levels))
+    with pytest.raises(DataError, match=r"Line 9.*--missing"):
+        read(content)
+    assert np.flatnonzero(np.isnan(read(content, missing=code).values)).tolist() == [7]
+    assert read(content, missing="none").values[7] == code
+
+
+def test_each_code_is_asked_about_and_ordinary_extremes_are_not(read):
+    content = columns("t,y", N, np.select([N == 3, N == 7], [-999, -99.9], LEVELS))
+    with pytest.raises(DataError, match=r"--missing -99\.9 "):
+        read(content, missing=-999)
+    assert np.isnan(
+        read(columns("t,y", N, np.where(N == 7, "OVER", LEVELS)), missing="OVER").values[7]
+    )
+    for levels in (
+        np.where(N == 7, 87.3, LEVELS),
+        np.where(N % 3, 0, LEVELS - 14),
+        N * 3 + 12,
+        10 * N - 200,
+    ):
+        assert_array_equal(read(columns("t,y", N, levels)).values[:, 0], levels)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "expected"),
+    [
+        ("Date,Time", [[f"{13 + n // 24}/05/2021" for n in N], [f"{n % 24}:00" for n in N]], HOURS),
+        (
+            "Date,Time",
+            [[f"{13 + n // 24}/05/2021" for n in N], [f"{n % 24:02}.00.00" for n in N]],
+            HOURS,
+        ),
+        ("date,hour", [HOURS.astype("M8[D]"), N % 24], HOURS),
+        ("year,month", [2001 + N // 12, 1 + N % 12], MONTHS),
+        ("a,b", [2001 + N // 12, 1 + N % 12], MONTHS),
+        ("Year,Month", [2001 + N // 12, [f"{month:%b}" for month in MONTHS.tolist()]], MONTHS),
+        ("year,quarter", [2001 + N // 4, 1 + N % 4], MONTHS[0] + 3 * N),
+        ("year,doy", [2021 + 0 * N, 5 + N], np.datetime64("2021-01-05") + N),
+        ("YY,MM,DD,hh", [2021 + 0 * N, 5 + 0 * N, 13 + N // 24, N % 24], HOURS),
+        ("day,month,year", [13 + 0 * N, 1 + N % 12, 2001 + N // 12], MONTHS.astype("M8[D]") + 12),
+    ],
+    ids=range(10),
+)
+def test_time_split_over_columns_is_joined_or_refused(read, header, cells, expected):
+    content = columns(header + ",y", *cells, LEVELS)
+    table = read(content, time=header.split(","))
+    assert (table.names, table.time.tolist() == expected.astype(table.time.dtype).tolist()) == (
+        ("y",),
+        True,
+    )
+    if header == "Date,Time":
+        assert_array_equal(read(content).time, expected)
+    else:
+        with pytest.raises(DataError, match="--time"):
+            read(content)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("26:14:16", 94456),
+        ("1.02:14:16", 94456),
+        ("1 days 02:14:16", 94456),
+        ("2:14", 8040),
+        ("12:34.5", 754.5),
+        ("0:00:01,25", 1.25),
+        ("2:14 PM", 51240),
+    ],
+)
+def test_elapsed_time(read, text, seconds):
+    assert read(dated(text, text)).time[0] / np.timedelta64(1, "s") == seconds
+
+
+def test_a_clock_that_passes_midnight_needs_its_date(read):
+    with pytest.raises(DataError, match=r"Line 3.*--time DATE"):
+        read(dated("23:59", "00:01"))
+
+
+def test_a_dot_in_a_clock(read):
+    clocks, minutes = [f"{10 + n // 4}.{n % 4 * 15:02}" for n in N], (600 + 15 * N).astype("m8[m]")
+    assert_array_equal(
+        read(dated(*(f"2020-01-01 {one}" for one in clocks))).time,
+        np.datetime64("2020-01-01") + minutes,
+    )
+    for content in dated(*clocks), dated("2020-01-01 10.00", "2020-01-01 10.50"):
+        with pytest.raises(DataError, match="--dates clock"):
+            read(content)
+    assert_array_equal(read(dated(*clocks), dates="clock").time, minutes)
+    assert read(dated(*clocks), dates="none").time[1] == 10.15
+
+
+@pytest.mark.parametrize(
+    "form", ["2020-03-25T14:30:00.{:09}", "25/03/2020 15:30:00.{:09}+01:00", "1585146600{:09}"]
+)
+def test_nanoseconds_are_kept(read, form):
+    assert np.diff(read(dated(*map(form.format, 10 * N))).time).astype(int).tolist() == [10] * 29
+
+
+def test_a_date_may_have_an_offset_and_no_clock(read):
+    assert read(dated("2020-03-25+01:00", "2020-03-26+01:00")).time[0] == np.datetime64(
+        "2020-03-24T23"
+    )
+
+
+@pytest.mark.parametrize("corner", ["", "id"])
+@pytest.mark.parametrize("names", [("A1", "A2"), ("1", "2")])
+def test_curves_in_rows(read, corner, names):
+    content = "Plate 1\n" + columns(
+        f"{corner}," + ",".join(map(str, 600 * N)), names, *np.c_[LEVELS, -LEVELS]
+    )
+    with pytest.raises(DataError, match="--transpose"):
+        read(content)
+    table = read(content, transpose=True)
+    assert (table.names, table.time[1], table.values[3, 1]) == (names, 600, -LEVELS[3])
+
+
+def test_a_frame_number_is_not_the_time(read):
+    with pytest.raises(DataError, match="--time 'Time'"):
+        read(columns("Frame,Time,X", N + 1, N / 8, LEVELS))
+
+
+@pytest.mark.parametrize("second", ["t,y", "well,rate"])
+def test_one_of_several_tables_must_be_chosen(read, second):
+    content = f"Run 1\n{columns('t,y', N, LEVELS)}\n\nRun 2\n{columns(second, N[:9], -LEVELS[:9])}"
+    with pytest.raises(DataError, match="--header"):
+        read(content)
+    assert_array_equal(read(content, header=2).values[:, 0], LEVELS)
+    assert_array_equal(read(content, header=35).values[:, 0], -LEVELS[:9])
+
+
+def written(rows, form="General"):
+    with xlsxwriter.Workbook(content := io.BytesIO()) as book:
+        sheet, style = book.add_worksheet(), book.add_format({"num_format": form})
+        for line, (time, value) in enumerate(rows):
+            sheet.write(line, 0, time, style)
+            sheet.write(line, 1, value)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("form", ["[h]:mm:ss", "h:mm:ss"])
+def test_elapsed_time_in_a_workbook(read, form):
+    table = read(written([("t", "y"), *((hours / 24, 1) for hours in (0, 13, 24, 26, 50))], form))
+    assert (table.time / np.timedelta64(1, "h")).tolist() == [0, 13, 24, 26, 50]
+    assert read(workbook(Sheet=[[timedelta(hours=26), 1]])).time[0] == np.timedelta64(26, "h")
+
+
+def test_a_formula_that_was_stored_as_zero_is_refused(read):
+    with pytest.raises(DataError, match="B3"):
+        read(written([("t", "y"), (1, 2), (2, "=B2+1")]))

@@ -3,15 +3,16 @@ import sys
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from test_reading import read_file
 
-from lfda.cli.reading import read_table
 from lfda.cli.writing import write_table
 from lfda.errors import DataError
 
-COLUMNS = [("t", np.array([1.0, 2.5])), ("y", np.array([-0.1, np.nan]))]
-TEXT = "t,y\n1,-0.1\n2.5,\n"
+COLUMNS = pd.DataFrame({"t": [1.5, 2.5], "y": [-0.1, np.nan]})
+TEXT = "t,y\n1.5,-0.1\n2.5,\n"
 
 
 @pytest.fixture
@@ -31,15 +32,15 @@ def test_standard_output(capsys):
 def test_round_trip_is_exact(tmp_path, name, unit):
     times = np.datetime64("2020-01-31") + np.arange(4).astype(f"timedelta64[{unit}]")
     values = np.array([0.1 + 0.2, -1e-300, np.nan, 1e22 / 3])
-    write_table(tmp_path / name, [("when", times), ("=A1", values), ('µ, "x"', -values)])
-    table = read_table(tmp_path / name)
+    write_table(tmp_path / name, pd.DataFrame({"when": times, "=A1": values, 'µ, "x"': -values}))
+    table = read_file(tmp_path / name)
     assert table.names == ("=A1", 'µ, "x"')
     assert_array_equal(table.time, times)
     assert_array_equal(table.values, np.column_stack([values, -values]))
 
 
 def test_formulas_stay_text(tmp_path):
-    columns = [("=A1", ["@SUM(B1)", "-1.5"])]
+    columns = pd.DataFrame({"=A1": ["@SUM(B1)", "-1.5"]})
     write_table(tmp_path / "out.csv", columns)
     assert (tmp_path / "out.csv").read_text() == "'=A1\n'@SUM(B1)\n-1.5\n"
     write_table(tmp_path / "out.xlsx", columns)
@@ -101,4 +102,10 @@ def test_unusable_destination(tmp_path, name, message):
 
 def test_too_many_rows_for_a_worksheet(tmp_path):
     with pytest.raises(DataError, match=r"\.csv"):
-        write_table(tmp_path / "out.xlsx", [("t", np.zeros(2**20))])
+        write_table(tmp_path / "out.xlsx", pd.DataFrame({"t": np.zeros(2**20)}))
+
+
+def test_missing_extra_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(DataError, match=r"lfda\[xlsx\]"):
+        write_table(tmp_path / "out.xlsx", COLUMNS)

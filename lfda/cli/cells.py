@@ -1,59 +1,79 @@
-"""What the text of one cell looks like, before its column says what it means."""
+"""What the text of a cell looks like, and columns of it as numbers."""
 
 import re
+from collections.abc import Iterable
+from typing import Any
 
-_MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "missing", "<na>", "#n/a"}
-    | {"\\n", "-", "--", ".", "?", "\N{EN DASH}", "\N{EM DASH}"}
-)
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_NUMBER = re.compile(
-    r"[-+\N{MINUS SIGN}]?(?:[.,]?\d(?:[\d.,'\u2019]|\s(?=\d{3}))*"
-    r"(?:e[-+\N{MINUS SIGN}]?\d+)?|inf(?:inity)?)",
-    re.IGNORECASE,
-)
-_DATE = re.compile(
-    r"(?:\d{1,4}[-/.]\d{1,4}(?:[-/.]\d{1,4})?|\d{8}|\d{4}[- ]?[qw]\d[-\d]*|q\d[- ]\d{4}"
-    rf"|(?:[a-z]+,? )?(?:\d+[a-z]*[-/. ]*{_MONTH}|{_MONTH}[-/. ]*\d+[a-z]*)(?:[-/., ]+\d+)?)"
-    r"(?:(?:t|,? +|,? at )\d[\d:., ]*(?:[ap]m)? ?[a-z]{0,4}(?:[-+][\d:]+)?)?",
-    re.IGNORECASE,
-)
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+import numpy as np
+import pandas as pd
+
+from lfda.errors import DataError
+
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+SPELLED = rf"(?:[a-z]+,? )?(?:\d+[a-z]*[-/. ]*{MONTH}|{MONTH}[-/. ]*\d+[a-z]*)(?:[-/., ]+\d+)?"
+FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+_MISSING = re.compile(r"[-*–—.?]*|#?n[/.]?a\.?|-?nan|nat|null|none|missing|<na>|\\n", re.I)
+_GROUPED = r"[1-9]\d{0,2}(?:[,\s'’]\d\d)*(?:[,\s'’]\d{3})+"
+_NUMBER = re.compile(rf"[-+−]?(?:(?:(?:{_GROUPED}|\d+)(?:\.\d*)?|\.\d+)(?:e[-+−]?\d+)?|inf)", re.I)
+_DATE = rf"\d+[-/.]\d+[-/.]?\d*|\d{{8}}|\d{{4}}.?[qw]\d[-\d]*|q\d.\d{{4}}|{SPELLED}|\d+ days?"
+_CLOCK = r"\d[\d:., ]*(?:[ap]m)? ?[a-z]{0,4}(?:[-+][\d:]+)?"
+_TIME = re.compile(rf"(?:{_DATE})(?:(?:t|,? +|,? at ){_CLOCK})?|(?=[\d.]+:){_CLOCK}", re.I)
+_AS_POINT = {".": {}, ",": str.maketrans(",.", ".,")}
 
 
-class CellError(ValueError):
-    """A cell that cannot be read. The caller knows its line and column, and adds them."""
-
-    def __init__(self, index: int, problem: str) -> None:
-        super().__init__(problem)
-        self.index = index
+def marks(cell: str) -> list[str]:
+    """The decimal marks under which it is a number."""
+    return [mark for mark in ".," if _NUMBER.fullmatch(cell.strip().translate(_AS_POINT[mark]))]
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().casefold() in _MISSING
+    return bool(_MISSING.fullmatch(cell.strip()))
 
 
-def looks_like_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
-
-
-def looks_like_value(cell: str) -> bool:
-    """Whether a cell holds a number or a date, in any spelling."""
-    return looks_like_number(cell) or _DATE.fullmatch(cell.strip()) is not None
+def is_value(cell: str) -> bool:
+    return bool(marks(cell) or _TIME.fullmatch(cell.strip()))
 
 
 def is_text(cell: str) -> bool:
-    return not is_missing(cell) and not looks_like_value(cell)
+    return not (is_missing(cell) or is_value(cell))
 
 
-def escape_formula(cell: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if cell.startswith(_FORMULA_STARTS) and not looks_like_number(cell):
-        return "'" + cell
-    return cell
+def label(cell: str) -> str:
+    """A name without stray spaces, or the apostrophe that keeps a spreadsheet from running it."""
+    name = " ".join(cell.split())
+    return name[1:] if name.startswith("'") and name.startswith(FORMULA, 1) else name
 
 
-def clean_label(cell: str) -> str:
-    """A name without stray spaces, line breaks or the apostrophe of `escape_formula`."""
-    label = " ".join(cell.split())
-    return label[1:] if label.startswith("'") and label.startswith(_FORMULA_STARTS, 1) else label
+def refuse(cells: pd.Series, bad: Any, problem: str) -> None:
+    """Name the first cell that is `bad`, if one is. A column is indexed by its lines."""
+    if np.any(bad):
+        line, cell = cells.index[place := np.argmax(bad)], cells.iloc[place].strip()[:60]
+        raise DataError(f"Line {line}, column {cells.name!r}: {cell!r} {problem}")
+
+
+def mark_shown(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the first number that can be read in only one way."""
+    found = (marks(cell) for cell in cells if "." in cell or "," in cell)
+    return next((own[0] for own in found if len(own) == 1), None)
+
+
+def numbers(cells: pd.Series, mark: str | None) -> Any:
+    """NaN where they are missing. With no known mark, 1,234 is refused."""
+    either = mark is None and cells.str.fullmatch(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")
+    refuse(cells, either, "may have a decimal or a thousands mark. Give --decimal . or --decimal ,")
+    text = cells.copy()
+    if mark == ",":  # in one piece, which is many times as fast as cell by cell
+        text[:] = "\0".join(cells.to_numpy()).translate(_AS_POINT[","]).split("\0")
+    found, plain = pd.to_numeric(text, errors="coerce").to_numpy(), text.to_numpy(object, copy=True)
+    if found.dtype.kind == "i":  # nanoseconds since 1970 need all their digits
+        return found
+    odd = ~np.isfinite(found)
+    wrong = [cell for cell in set(plain[odd]) if not (is_missing(cell) or "." in marks(cell))]
+    advice = "Correct it, or see --missing, --decimal and --header."
+    refuse(cells, wrong and text.isin(wrong), f"is not a number. {advice}")
+    bare = (re.sub(r"[,\s'’]", "", cell).replace("−", "-") for cell in plain[odd])
+    plain[odd] = ["nan" if is_missing(cell) else cell for cell in bare]
+    values = plain.astype(float)  # which, unlike pandas, rounds exactly
+    refuse(cells, np.isinf(values), "is not finite. Correct it, or leave the cell empty.")
+    return values

@@ -6,6 +6,7 @@ from typing import Any
 import lfda
 from lfda.cli import quantities
 from lfda.cli.parser import UsageError
+from lfda.data.times import NUMBER, as_times
 
 _FLAGS = {
     None: (),
@@ -19,14 +20,14 @@ _SIZING_FLAGS = ("size", "breaks", "functions")
 
 
 def chosen_basis(
-    options: Namespace, default_domain: Any, period: str | None, dated: bool = False
+    options: Namespace, default_domain: Any, period: str | None, kind: str = NUMBER
 ) -> "lfda.Basis | None":
     _check_flags(options)
     if options.basis is None:
         return None
     domain = options.domain
-    if domain and dated:
-        domain = quantities.times(domain, "--domain", options, dated)
+    if domain and kind != NUMBER:
+        domain = as_times(quantities.times(domain, "--domain", options, kind))
     elif domain:
         for end in domain:  # checked, but left as text so that 2*pi stays exact
             quantities.constant(end, "--domain")
@@ -37,7 +38,7 @@ def chosen_basis(
             domain,
             options.size,
             4 if options.order is None else options.order,
-            options.breaks and quantities.times(options.breaks, "--breaks", options, dated),
+            options.breaks and quantities.times(options.breaks, "--breaks", options, kind),
             periodic=period is not None,
         )
     if options.basis == "fourier":

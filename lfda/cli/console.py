@@ -4,11 +4,11 @@ import io
 import json
 import math
 import sys
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stderr
-from typing import Any, TextIO
+from contextlib import contextmanager
+from typing import Any
 
+from lfda.progress import patience
 from lfda.spelling import SPELL
 
 _PATIENCE_SECONDS = 1.0
@@ -25,14 +25,6 @@ def labelled(rows: Sequence[tuple[str, str]]) -> str:
     return "\n".join(
         f"{label + ':':<{width}}" + text.replace("\n", "\n" + " " * width) for label, text in rows
     )
-
-
-def tabulated(columns: Sequence[Sequence[str]]) -> str:
-    """A column of names, then columns of numbers."""
-    names, *numbers = columns
-    padded = [[name.ljust(max(map(len, names))) for name in names]]
-    padded += [[cell.rjust(max(map(len, column))) for cell in column] for column in numbers]
-    return "\n".join("  ".join(row) for row in zip(*padded, strict=True))
 
 
 def as_json(results: Mapping[str, Any]) -> str:
@@ -64,39 +56,9 @@ def spell_what_cannot_be_encoded() -> None:
 
 @contextmanager
 def progress_shown(asked: bool) -> Iterator[bool]:
-    """Whether to count off the work: if asked, or in a terminal once the run proves long."""
-    if asked or not sys.stderr.isatty():
-        yield asked
-        return
-    stream = _LateProgress(sys.stderr)
+    """Whether to count off the work: if asked, or in a terminal once a step proves long."""
+    token = patience.set(0 if asked else _PATIENCE_SECONDS)
     try:
-        with redirect_stderr(stream):
-            yield True
+        yield asked or sys.stderr.isatty()
     finally:
-        stream.erase()
-
-
-class _LateProgress(io.StringIO):
-    """Keeps counts, which begin with a carriage return, on one line and out of short runs."""
-
-    def __init__(self, terminal: TextIO) -> None:
-        super().__init__()
-        self._terminal, self._due = terminal, time.monotonic() + _PATIENCE_SECONDS
-        self._counting, self._width = False, 0
-
-    def write(self, text: str) -> int:
-        is_count = text.startswith("\r")
-        if is_count and time.monotonic() >= self._due:
-            self._terminal.write(text.ljust(self._width))
-            self._width = max(self._width, len(text))
-        elif not is_count and text and not (self._counting and text == "\n"):
-            self.erase()
-            self._terminal.write(text)
-        self._counting = is_count
-        self._terminal.flush()
-        return len(text)
-
-    def erase(self) -> None:
-        if self._width:
-            self._terminal.write("\r".ljust(self._width) + "\r")
-        self._width = 0
+        patience.reset(token)

@@ -1,161 +1,129 @@
-"""Columns of dates. The order of day and month is settled once for the whole column."""
+"""Columns of dates, clocks and elapsed times. One order of day and month holds for a column."""
 
 import re
-from collections.abc import Sequence
-from datetime import UTC, datetime, time, timedelta
-from functools import cache
-from typing import Literal
+from typing import Any
 
 import numpy as np
-from dateutil import parser
-from numpy.typing import NDArray
+import pandas as pd
 
-from lfda.cli.cells import CellError
+from lfda.cli.cells import refuse
 
-DateOrder = Literal["dmy", "mdy", "ymd"]
-
-_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
-_FIRST_SHORT_YEAR = 1969  # the POSIX rule for two-digit years
-_WORDS = parser.parserinfo()
-_CLOCK = re.compile(
-    r"T?(?P<clock>(?<!\d)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\b\.?)?)"
-    r"\s*(?P<utc>Z|UTC|GMT)?(?P<offset>[-+]\d\d?(?::?\d\d)?)?",
-    re.IGNORECASE,
-)
-_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- ](\d{4})", re.IGNORECASE)
 _YEAR, _MONTH = r"(?:1[89]|2[01])\d\d", r"(?:0[1-9]|1[0-2])"
-_COMPACT = re.compile(rf"{_YEAR}{_MONTH}(?:0[1-9]|[12]\d|3[01])?")
-_MONTH_DOT_YEAR = re.compile(rf"{_MONTH}\.{_YEAR}")
+COMPACT = rf"{_YEAR}{_MONTH}(?:0[1-9]|[12]\d|3[01])?|{_MONTH}\.{_YEAR}"
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]*(Z|[-+]\d\d:\d\d)?)?")
+_CLOCK = re.compile(
+    r"(?:^|[T, ]+|(?<=^\d)\.|(?<=-\d\d)(?=[-+]\d\d:))"
+    r"([-+]?\d+:\d.*|(?<=[-/.\d]{6}.)\d\d?\.\d\d(?!\d).*)"
+)
+_ZONE = r"(?i)Z$|UTC|GMT|[-+]"
+_FORMATS = {"dmy": "%d %m %Y|%d %m %y", "mdy": "%m %d %Y|%m %d %y", "ymd": "%y %m %d"}
+_IN_ANY_ORDER = "%Y %m %d|%Y %m|%m %Y|%Y d%j|%G W%V %u"
+_ADVICE = "Write it like 2020-03-31 or 2020-03-31 14:30+01:00, or see --time and --transpose."
 
 
-def numbers_spell_dates(cells: Sequence[str]) -> bool:
-    """Whether every cell is a date that would also pass for a number: 20200131, 01.2020."""
-    return all(map(_COMPACT.fullmatch, cells)) or (
-        all(map(_MONTH_DOT_YEAR.fullmatch, cells)) and any(cell[0] == "0" for cell in cells)
+def joined(first: pd.Series, *rest: pd.Series) -> pd.Series:
+    """A date and a clock, or their parts from the year down, as one column."""
+    name, parts = (
+        " ".join(str(one.name) for one in (first, *rest)),
+        [one.str.strip() for one in rest],
+    )
+    count = 2 if re.fullmatch(r"\d{1,4}", first.iloc[0].strip()) else 0
+    if count and (
+        unit := re.match("(?i)q|w|d(?=oy|ay)|j", str(rest[0].name) * (len(first.iloc[0]) == 4))
+    ):
+        parts[0], count = {"q": "Q", "w": "W"}.get(unit[0].lower(), "d") + parts[0], 1
+    day, clock = (
+        first.str.strip().str.cat(parts[:count], "-") if count else first.str.strip(),
+        parts[count:],
+    )
+    if clock and clock[0].iloc[0].isdigit():
+        hours, *smaller = [*clock, pd.Series("0", day.index)][:3]
+        clock = [hours.str.cat([one.str.zfill(2) for one in smaller], ":")]
+    return (day.str.cat(clock, " ") if clock else day).rename(name)
+
+
+def times(cells: pd.Series, order: str | None, notes: list[str]) -> Any:
+    """Instants in UTC, as they stand if they have no zone; or durations, if they have no date."""
+    if len(set(map(len, cells))) == 1 and all(map(_ISO.fullmatch, cells[::97])):
+        instants = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+        if instants.notna().all():
+            return instants.dt.tz_localize(None).to_numpy()
+    parts = zip(*((*_CLOCK.split(cell, 1), "0:00")[:2] for cell in cells), strict=True)
+    (day_of, days), (clock_of, clocks) = (pd.factorize(np.array(one, object)) for one in parts)
+    days, clocks = pd.Series(days), pd.Series(clocks)
+    if days.str.fullmatch(r"\d?|\d+ days?").all():
+        return _elapsed(cells, days, clocks, day_of, clock_of)
+    decimal = (
+        order != "clock" and len(clocks) > 1 and clocks.str.fullmatch(r"\d+\.(00|25|50)").all()
+    )
+    refuse(cells, decimal, "could have decimal hours. Write a colon, or give --dates clock.")
+    zoned = clocks.str.contains(_ZONE).to_numpy()[clock_of]
+    refuse(
+        cells, zoned != zoned[0], f"has {'no' if zoned[0] else 'a'} time zone, unlike the first."
+    )
+    # dateutil would reverse the sign of GMT+1, and overlook a zone that it does not know.
+    clocks = _rewritten(clocks, {"^(?=[-+])": "0:00", "(GMT|UTC)(?=[-+])": "", r"^(\d+)\.": r"\1:"})
+    clocks = _rewritten(clocks, {r"^(\d+:\d\d)\.(\d\d)$": r"\1:\2"})
+    clocks = clocks.mask(clocks.str.contains(r"(?i)\b(?!UTC|GMT)[a-z]{3}|\b[a-z]t\b"), "unknown")
+    since = _parsed("2000-01-01 " + clocks)[clock_of] - np.datetime64("2000-01-01")
+    refuse(cells, np.isnat(since), f"has no time of day that can be read. {_ADVICE}")
+    return _days(cells, days, day_of, order, notes) + since
+
+
+def _rewritten(text: pd.Series, changes: dict[str, str]) -> pd.Series:
+    for pattern, new in changes.items():
+        text = text.str.replace(re.compile(pattern), new, regex=True)
+    return text
+
+
+def _parsed(text: pd.Series, form: str = "mixed") -> Any:
+    return (
+        pd.to_datetime(text, format=form, utc=True, errors="coerce").dt.tz_localize(None).to_numpy()
     )
 
 
-def parse_dates(
-    cells: Sequence[str], order: DateOrder | None, notes: list[str]
-) -> NDArray[np.datetime64]:
-    """Read a column as instants in UTC. Times with no zone are taken as they stand."""
-    try:
-        moments = list(map(datetime.fromisoformat, cells))
-    except ValueError:
-        moments = _parse_spelled(cells, order, notes)
-    zoned = moments[0].tzinfo is not None
-    for index, moment in enumerate(moments):
-        if (moment.tzinfo is not None) != zoned:
-            raise CellError(
-                index,
-                f"has {'no' if zoned else 'a'} time zone, unlike {cells[0]!r}. "
-                "Give every time a zone, or none.",
-            )
-    epoch, tick = datetime(1970, 1, 1, tzinfo=UTC if zoned else None), timedelta(microseconds=1)
-    return np.array([(moment - epoch) // tick for moment in moments]).astype("datetime64[us]")
+def _elapsed(
+    cells: pd.Series, days: pd.Series, clocks: pd.Series, day_of: Any, clock_of: Any
+) -> Any:
+    """Two fields are hours and minutes, unless they end in a fraction of a second."""
+    full = _rewritten(clocks, {",": ".", r"^(\d+:\d+)$": r"\1:00", r"^(\d+:\d+\.)": r"0:\1"})
+    if full.str.contains("(?i)[ap]m").all():
+        full = pd.to_datetime(full, format="mixed", errors="coerce").dt.strftime("%T.%f").fillna("")
+    whole = pd.to_timedelta(("0" + days).str.extract(r"(\d+)")[0].astype(int), "D").to_numpy()
+    full = full.where(full.str.fullmatch(r"\d+:\d+:[\d.]+"), "")
+    elapsed = whole[day_of] + pd.to_timedelta(full, errors="coerce").to_numpy()[clock_of]
+    refuse(cells, np.isnat(elapsed), f"is not an elapsed time such as 26:14:16. {_ADVICE}")
+    hours = elapsed / np.timedelta64(1, "h")
+    wraps = (np.diff(hours, prepend=0) < -12) & (hours.max() < 24)
+    refuse(cells, wraps, "is past midnight. Give its date too, as in --time DATE --time CLOCK.")
+    return elapsed
 
 
-def _parse_spelled(
-    cells: Sequence[str], order: DateOrder | None, notes: list[str]
-) -> list[datetime]:
-    # Days and clock times repeat, so each is parsed only once.
-    parse_clock = cache(_parse_clock)
-    first_index: dict[str, int] = {}
-    parts = []
-    for index, cell in enumerate(cells):
-        day, clock = cell, time()
-        if match := _CLOCK.search(cell):
-            day = f"{cell[: match.start()]} {cell[match.end() :]}"
-            try:
-                clock = parse_clock(*match.groups())
-            except ValueError:
-                raise CellError(index, "has an impossible time of day. Correct it.") from None
-        first_index.setdefault(day, index)
-        parts.append((day, clock))
-    days = _parse_days(first_index, order)
-    _check_short_years(days, first_index, notes)
-    return [datetime.combine(days[day], clock) for day, clock in parts]
-
-
-def _parse_clock(clock: str, utc: str | None, offset: str | None) -> time:
-    # The name is dropped before an offset, as dateutil reverses the sign of GMT+1.
-    zone = offset or ("+00:00" if utc else "")
-    return parser.parse(f"{clock} {zone}").timetz()
-
-
-def _parse_days(first_index: dict[str, int], order: DateOrder | None) -> dict[str, datetime]:
-    """Each day under the only order that fits them all."""
-    readings: list[tuple[DateOrder, dict[str, datetime]]] = []
-    failures = []
-    # Beside a month's name, a two-digit year comes last: 25-Mar-20.
-    spelled = any(map(str.isalpha, next(iter(first_index))))
-    likely = _ORDERS[:2] if spelled else _ORDERS
-    for candidate in (order,) if order else likely:
-        days = {}
-        try:
-            for text in first_index:
-                days[text] = _parse_day(text, candidate)
-        except (ValueError, OverflowError):
-            failures.append(first_index[text])
-        else:
-            readings.append((candidate, days))
-    if not readings:
-        expected = f"a date in the order of --dates {order}" if order else "a date like the others"
-        if max(failures) == 0 and not order:
-            expected = "a number or a full date"
-        raise CellError(
-            max(failures),
-            f"is not {expected}. Write it like 2020-03-31 or 2020-03-31 14:30+01:00, "
-            "or choose another column with --time.",
-        )
-    for text, index in first_index.items():
-        if len({days[text] for _, days in readings}) > 1:
-            choices = (f"{days[text]:%Y-%m-%d} (--dates {name})" for name, days in readings)
-            raise CellError(index, f"could be {' or '.join(choices)}. Say which.")
-    return readings[0][1]
-
-
-def _parse_day(text: str, order: DateOrder) -> datetime:
-    """A day, or the first day of a month or quarter. `order` decides only what is in doubt."""
-    text = text.strip()
-    if quarter := _QUARTER.fullmatch(text):
-        return datetime(int(quarter[1] or quarter[4]), 3 * int(quarter[2] or quarter[3]) - 2, 1)
-    if _COMPACT.fullmatch(text):
-        return datetime(int(text[:4]), int(text[4:6]), int(text[6:] or 1))
-    numbers = re.findall(r"\d+", text)
-    words = re.findall(r"[^\W\d]+", text)
-    months = [month for word in words if (month := _WORDS.month(word))]
-    fillers = [word for word in words if _WORDS.jump(word) or _WORDS.weekday(word) is not None]
-    if len(months) > 1 or len(months) + len(fillers) < len(words):
-        raise ValueError(text)
-
-    fields: str = order
-    if numbers and len(numbers[0]) == 4:
-        fields = "ymd"
-    elif len(numbers) + len(months) == 2 or (months and order == "mdy"):
-        fields = "dmy"
-    if months:
-        fields = fields.replace("m", "")
-    if len(numbers) + len(months) == 2:
-        fields = fields.replace("d", "")
-    parts = dict(zip(fields, numbers, strict=True))
-    year = int(parts["y"])
-    if len(parts["y"]) == 2 and "d" in parts:
-        year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
-    elif len(parts["y"]) != 4:  # Jan-20 may be a month or a day
-        raise ValueError(text)
-    return datetime(year, months[0] if months else int(parts["m"]), int(parts.get("d", 1)))
-
-
-def _check_short_years(
-    days: dict[str, datetime], first_index: dict[str, int], notes: list[str]
-) -> None:
-    years = {text: day.year for text, day in days.items() if f"{day.year:04}" not in text}
-    if not years:
-        return
-    first, last = min(years.values()), max(years.values())
-    # A record that runs through 1969 would be cut there, and its start moved on a century.
-    if last - first > 70:
-        latest = max(years, key=years.__getitem__)
-        raise CellError(first_index[latest], "could be in either century. Write years in full.")
-    notes.append(f"Read the two-digit years as {first} to {last}.")
+def _days(
+    cells: pd.Series, days: pd.Series, which: Any, order: str | None, notes: list[str]
+) -> Any:
+    """Under the only order that fits them all."""
+    fields = _rewritten(days, {r"^(\d{4})(\d\d)(\d\d)?$": r"\1 \2 \3", r"(W\d+)$": r"\1 1"})
+    quarters = {rf"(?i)^(\d+).?q{q}$|^q{q}.(\d+)$": rf"\1\2 {3 * q - 2}" for q in (1, 2, 3, 4)}
+    fields = _rewritten(fields, {**quarters, "[-/. ]+": " ", " $": ""})
+    # Jan-20 may be a month or a day.
+    spelled = days.str.contains(r"(?i)[a-z]{3}") & days.str.contains(r"\d{4}|\d\D+\d")
+    named = _parsed(days.where(spelled, ""))
+    readings = {}
+    for name in [order] if order in _FORMATS else _FORMATS:
+        forms = f"{_IN_ANY_ORDER}|{_FORMATS[name]}".split("|")
+        found = np.array([named, *(_parsed(fields, form) for form in forms)], "M8[s]")
+        readings[name] = found[np.isnat(found).argmin(axis=0), range(len(days))][which]
+    first = max(readings.values(), key=lambda own: np.append(np.isnat(own), True).argmax())
+    refuse(cells, np.isnat(first), f"is not a number or a full date like the others. {_ADVICE}")
+    readings = {name: own for name, own in readings.items() if not np.isnat(own).any()}
+    differs = np.any([own != first for own in readings.values()], axis=0)
+    choices = (f"{own[differs.argmax()]!s:.10} (--dates {name})" for name, own in readings.items())
+    refuse(cells, differs, f"could be {' or '.join(choices)}. Say which.")
+    if len(years := first[~days.str.contains(r"\d{4}").to_numpy()[which]].astype("M8[Y]")):
+        # A record that runs through the turning year would be cut, and its start moved a century.
+        cut = np.ptp(years.astype(int)) > 70 and first == first.max()
+        refuse(cells, cut, "could be in either century. Write years in full.")
+        notes.append(f"Read the two-digit years as {years.min()} to {years.max()}.")
+    return first

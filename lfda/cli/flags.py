@@ -5,6 +5,7 @@ from argparse import ArgumentParser, _ArgumentGroup
 from lfda.cli.parser import (
     Once,
     confidence_level,
+    delimiter,
     lam_choice,
     named_range,
     named_value,
@@ -17,9 +18,17 @@ SHAPES = ("increasing", "decreasing", "convex", "concave", "nonnegative")
 
 
 def add_file(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a CSV or .xlsx table; - is standard input")
+    parser.add_argument(
+        "file", metavar="FILE", help="a text table or a workbook; - is standard input"
+    )
     add = parser.add_argument_group("columns, by name or by number from 1").add_argument
-    add("--time", metavar="COLUMN", help="the times or dates (default: the first column)")
+    add(
+        "--time",
+        metavar="COLUMN",
+        action="append",
+        help="the times or dates (default: the first column); repeat it to join a date "
+        "and a clock, or a year, a month and a day",
+    )
     add(
         "--value",
         metavar="COLUMN",
@@ -31,13 +40,23 @@ def add_file(parser: ArgumentParser) -> None:
     add("--group", metavar="COLUMN", help="in a long table, the label of each row's curve")
     add = parser.add_argument_group("reading, where the file leaves doubt").add_argument
     add("--header", metavar="LINE", type=whole_number, help="the line of names; 0 for none")
-    add("--delimiter", metavar="CHAR", help="one character, tab or space")
+    add("--delimiter", metavar="CHAR", type=delimiter, help="one character, tab or space")
     add("--decimal", metavar="MARK", choices=(".", ","), help="the decimal mark: . or ,")
     add(
         "--dates",
         metavar="ORDER",
-        choices=("dmy", "mdy", "ymd", "none"),
-        help="dmy, mdy or ymd; none keeps 20200131 a number",
+        choices=("dmy", "mdy", "ymd", "clock", "none"),
+        help="dmy, mdy or ymd; clock reads 10.30 as 10:30; none keeps 20200131 a number",
+    )
+    add(
+        "--missing",
+        metavar="CODE",
+        action="append",
+        default=[],
+        help="a value that means missing, or none; may be repeated",
+    )
+    add(
+        "--transpose", action="store_true", help="each row is a curve, and the header has the times"
     )
     add("--sheet", metavar="NAME", help="the worksheet (default: the first with data)")
     add("--encoding", metavar="NAME", default="utf-8-sig", help="such as cp1252 (default: UTF-8)")

@@ -1,185 +1,158 @@
-"""Find the table among a file's rows: its header, its body, and the remarks around them."""
+"""Where the table lies among a file's rows, and what its columns are called."""
 
+import re
+from bisect import bisect
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 
-from lfda.cli.cells import clean_label, is_missing, is_text, looks_like_number, looks_like_value
-from lfda.cli.numbers import decimal_mark_shown
-from lfda.cli.rows import SAMPLE_ROWS, Row, Rows
+import numpy as np
+import pandas as pd
+
+from lfda.cli.cells import is_missing, is_text, is_value, label
+from lfda.cli.rows import Rows
 from lfda.errors import DataError
 
-
-@dataclass(frozen=True)
-class Column:
-    """The cells of one column, with the line of each. `position` counts from 1."""
-
-    name: str
-    position: int
-    named: bool
-    cells: list[str]
-    lines: list[int]
+TIME_NAME = re.compile(
+    r"(?:t|age|doy|yr|timestamp|datetime|(?:time|date|year|month|week|day|hour|minute|second)s?)"
+    r"(?![^\W_]).*|.*[ _](?:time|date)|decimal[ _]?(?:year|date)",
+    re.IGNORECASE,
+)
+_COMMENT = re.compile(r"\s*[#%;]+(?=\s|$|[^\W\d])(?!N/A)")
 
 
-def find_columns(
-    rows: Rows, header_line: int | None, wanted: Sequence[str], notes: list[str]
-) -> list[Column]:
-    """Split rows into columns. `wanted` names help to tell the header from a row of units."""
-    if header_line is None:
-        header_index, start = _find_header(rows, wanted)
-    elif header_line == 0:
-        header_index, start = None, 0
-    elif header_line in rows.lines:
-        header_index = rows.lines.index(header_line)
-        start = header_index + 1
-    else:
-        raise DataError(f"--header {header_line} points to a line that is empty or past the end.")
-    header = () if header_index is None else rows.cells[header_index]
-    if header and header[0].startswith("# "):  # as numpy.savetxt writes it
-        header = (header[0][2:], *header[1:])
-    if header[:1] == ("#",) and rows.delimiter == " ":
-        header = header[1:]
-    if not header and header_line is None:
-        notes.append("Found no header, so columns are numbered; --header LINE names one.")
-    elif header_line is None and any(map(looks_like_value, header)):
-        notes.append("Some names in the header are numbers; give --header 0 if that line is data.")
-
-    remarks = {index for index in range(start) if index != header_index}
-    remarks |= _find_remarks(rows.cells, start, header)
-    if remarks:
-        skipped = [rows.lines[index] for index in sorted(remarks)]
-        notes.append(f"Skipped {describe_lines(skipped)}: not data ({_excerpt(rows, remarks)}).")
-    body, lines = rows.cells[start:], rows.lines[start:]
-    if max(remarks, default=-1) >= start:
-        kept = [index for index in range(start, len(rows.cells)) if index not in remarks]
-        body, lines = [rows.cells[index] for index in kept], [rows.lines[index] for index in kept]
-    if not body:
-        raise DataError("The input has no rows of data.")
-    return _split_columns(header, body, lines, rows.delimiter, notes)
-
-
-def describe_lines(lines: Sequence[int]) -> str:
-    listed = ", ".join(map(str, lines[:5]))
-    more = f" and {len(lines) - 5} more" if len(lines) > 5 else ""
-    return f"line{'s' * (len(lines) > 1)} {listed}{more}"
-
-
-def name_key(name: str) -> str:
+def key(name: str) -> str:
     """What is left of a name when case, spaces and underscores do not count."""
-    return "".join(clean_label(name).casefold().replace("_", " ").split())
+    return re.sub(r"[\s_]", "", label(name).casefold())
 
 
-def spread_sample(cells: Sequence[str]) -> Sequence[str]:
-    return cells[:: max(len(cells) // SAMPLE_ROWS, 1)]
+def transposed(rows: Rows) -> Rows:
+    """From the first row that is mostly numbers, as titles are not."""
+    least = max(map(len, rows.values()), default=0) / 2
+    first = next((line for line, row in rows.items() if sum(map(is_value, row)) >= least), 0)
+    kept = (row for line, row in rows.items() if line >= first and any(row[1:]))
+    return dict(enumerate(zip_longest(*kept, fillvalue=""), 1))
 
 
-def mostly_numbers(cells: Sequence[str]) -> bool:
-    # The dots of 31.03.2020 are not thousands separators.
-    return len(cells) <= 2 * sum(
-        looks_like_number(cell) and (cell.count(".") < 2 or bool(decimal_mark_shown([cell])))
-        for cell in cells
-    )
-
-
-def _excerpt(rows: Rows, indices: set[int]) -> str:
-    text = clean_label(" ".join(rows.cells[min(indices)]))
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def _find_header(rows: Rows, wanted: Sequence[str]) -> tuple[int | None, int]:
-    """The index of the header, if there is one, and of the first row of data."""
-    sample = rows.cells[:SAMPLE_ROWS]
-    # The later half is clear of titles, so it shows which columns hold numbers or dates.
-    positions = [
-        position
-        for position, cells in enumerate(zip_longest(*sample[len(sample) // 2 :], fillvalue=""))
-        if sum(map(looks_like_value, cells)) >= max(sum(map(is_text, cells)), 1)
-    ]
-    if not positions:
-        raise DataError(
-            "The input has no rows of numbers or dates. If it should, check --delimiter, "
-            "--encoding and --header."
-        )
-    probed = [[row[position] for position in positions if position < len(row)] for row in sample]
-    texts = [sum(map(is_text, cells)) for cells in probed]
-    values = [sum(map(looks_like_value, cells)) for cells in probed]
-    clean = (index for index, count in enumerate(values) if count > 1 and not texts[index])
-    start = next(clean, next(index for index, count in enumerate(values) if count))
-
-    keys = set(map(name_key, wanted))
-    candidates = [index for index in range(start) if texts[index] and any(sample[index][1:])]
-    header = max(
-        candidates,
-        key=lambda index: (len(keys & set(map(name_key, sample[index]))), texts[index], index),
-        default=None,
-    )
-    if header is not None and looks_like_value(probed[header][0]):
-        raise DataError(
-            f"Line {rows.lines[header]} could be the header, or data with a slip: "
-            f"{_excerpt(rows, {header})}. Correct it, or give --header {rows.lines[header]}."
-        )
-    # Rows with a slip or a gap come before the first clean one, and are data all the same.
-    after_header = 0 if header is None else header + 1
-    return header, next(index for index in range(after_header, start + 1) if values[index])
-
-
-def _find_remarks(cells: list[Row], start: int, header: Row) -> set[int]:
-    """Comments, repeats of the header and footnotes."""
-    remarks = {
-        index
-        for index, row in enumerate(cells[start:], start)
-        if row == header or ("#" in row[0] and _is_comment(row))
+def find_table(rows: Rows, header: int | None, wanted: set[str], notes: list[str]) -> pd.DataFrame:
+    """Its cells, by line and name. `attrs` has the "aliases" of each name, and the lines that
+    "repeat" the header. The `wanted` names tell the header from a row of units."""
+    lines = [line for line in rows if line > (header or 0)]
+    sample = [rows[line] for line in (lines[:20] if header else lines[:: len(lines) // 400 + 1])]
+    sample = [row for row in sample if any(map(is_value, row)) and not _COMMENT.match(row[0])]
+    columns = enumerate(zip_longest(*sample[len(sample) // 2 :], fillvalue=""))
+    places = [j for j, own in columns if sum(map(is_value, own)) >= max(sum(map(is_text, own)), 1)]
+    if not places or (header and header not in rows):
+        raise DataError("There are no rows of data. Check --delimiter, --encoding and --header.")
+    lead, width = places[0], Counter(map(len, sample)).most_common(1)[0][0]
+    remarks = {line for line in _unsure(rows, lead) if line > (header or 0)}
+    remarks = {line for line in remarks if not _is_data(rows[line], lead)}
+    body = [line for line in lines if line not in remarks]
+    titles = [line for line in sorted(remarks) if _names(rows[line], width)]
+    above = [header] if header else []
+    if header is None and body:
+        above = _headers(rows, body, titles, width, wanted)
+    heads = [rows[line] for line in above]
+    repeats = [line for line in titles if line > max(above, default=0) and rows[line] in heads]
+    # What else looks like a header starts another table, or is a slip that its column will name.
+    strays = {line for line in titles if line > max(above, default=0)} - {*repeats}
+    strays = {line for line in strays if not rows[line][0].lstrip().startswith((*"#%;",))}
+    strays = {
+        line for line in strays if body and (line < body[-1] or any(map(is_value, rows[line])))
     }
-    for index in reversed(range(start, len(cells))):
-        if any(map(looks_like_value, cells[index])):
-            break
-        remarks.add(index)
-    return remarks
+    end = min((one for one in strays if header and one > body[0]), default=lines[-1] + 1)
+    strays = {line for line in strays if line > body[0] or any(map(is_value, rows[line]))}
+    body = sorted([*body, *strays])
+    body = body[bisect(body, max(above, default=0)) : bisect(body, end - 1)]
+    if len(rows) > len(body) + bool(above):
+        first, *more = sorted({*rows}.difference(body, above[:1]))
+        text = label(" ".join(rows[first]))[:40]
+        notes.append(
+            f"Skipped line {first}: not data ({text!r}){f', and {len(more)} more' * bool(more)}."
+        )
+    table = _named(rows, body, [_names(row, width) for row in heads], width, notes)
+    table.attrs["repeat"] = repeats
+    return table
 
 
-def _is_comment(row: Row) -> bool:
-    """#N/A and a label such as #1 also begin with a hash, but have values beside them."""
-    return row[0].startswith("#") and not any(map(looks_like_value, row))
+def _unsure(rows: Rows, lead: int) -> list[int]:
+    """Lines that fail a quick test, which most rows of data pass."""
+    return [
+        line
+        for line, row in rows.items()
+        if len(row) <= lead
+        or not ("0" <= row[lead] < ":" and row[lead][-1].isdigit())
+        or (lead and _COMMENT.match(row[0]))
+    ]
 
 
-def _split_columns(
-    header: Row, body: list[Row], lines: list[int], delimiter: str | None, notes: list[str]
-) -> list[Column]:
-    widths = Counter(map(len, body))
-    width = len(header) or widths.most_common(1)[0][0]
-    if delimiter is None:  # a workbook's cells cannot slip into the wrong column
-        width = max(width, *widths)
-    if set(widths) != {width}:
-        if delimiter is not None:
-            _check_widths(body, lines, width, delimiter, notes)
-        body = [row + ("",) * (width - len(row)) for row in body]
-
-    columns = []
-    taken: set[str] = set()
-    for index in range(width):
-        label = clean_label(header[index]) if index < len(header) else ""
-        name = label or f"column {index + 1}"
-        while name in taken:
-            name = f"{name} ({index + 1})"
-        if label and name != label:
-            notes.append(f"Two columns are named {label!r}; column {index + 1} is now {name!r}.")
-        taken.add(name)
-        columns.append(Column(name, index + 1, bool(label), [row[index] for row in body], lines))
-    return [column for column in columns if column.named or not all(map(is_missing, column.cells))]
+def _is_data(row: tuple[str, ...], lead: int) -> bool:
+    own = row[lead:] or ("",)
+    lacks_time = is_missing(own[0]) and any(map(is_value, own)) and not any(map(is_text, own))
+    return (is_value(own[0]) or lacks_time) and not _COMMENT.match(row[0])
 
 
-def _check_widths(
-    body: list[Row], lines: list[int], width: int, delimiter: str, notes: list[str]
-) -> None:
-    short = []
-    for row, line in zip(body, lines, strict=True):
-        if len(row) > width and "".join(row[width:]).strip():
-            raise DataError(
-                f"Line {line} has {len(row)} cells, but the table has {width} columns. Quote any "
-                f"cell that contains {delimiter!r}, or check --delimiter and --header."
-            )
-        if len(row) < width:
-            short.append(line)
-    if short:
-        notes.append(f"Too few cells on {describe_lines(short)}; the last ones count as missing.")
+def _names(row: tuple[str, ...], width: int) -> list[str]:
+    """As a header; or none, if it has too few, or is a comment with another number of them."""
+    mark = _COMMENT.match(row[0])
+    names = [label(cell).rstrip(",") for cell in (row[0][mark.end() if mark else 0 :], *row[1:])]
+    names = names[not names[0] and any(names[width:]) :]
+    count = sum(not is_missing(name) for name in names)
+    return names if (count == width if mark else any(names[1:]) and count) else []
+
+
+def _headers(
+    rows: Rows, body: list[int], titles: list[int], width: int, wanted: set[str]
+) -> list[int]:
+    """The lines just above the data that name its columns, the likeliest first."""
+    worded = [
+        one for one in titles if one < body[len(body) // 2] and not _COMMENT.match(rows[one][0])
+    ]
+    worded = [one for one in worded if not any(map(is_value, rows[one]))]
+    # Settings put a few lines of numbers above a header, and many lines are another table.
+    last = next((one for one in titles if worded and rows[one] == rows[worded[-1]]), 0)
+    start = next(line for line in body if line > last)
+    if sum(len(rows[line]) == width for line in body[: body.index(start)]) > 2:
+        raise DataError(f"There is more than one table. Choose one, as with --header {last}.")
+    if not any(titles[:1]) or titles[0] > start:
+        if is_missing(rows[start][0]) and not is_missing(rows[body[-1]][0]):
+            return [start]
+        return []
+
+    def merit(line: int) -> tuple[object, ...]:
+        names = _names(rows[line], width)
+        lacking, timed = abs(len({*names} - {""}) - width), any(map(TIME_NAME.fullmatch, names))
+        return len(wanted & {*map(key, names)}), timed, -lacking, names[-1][:1] not in "([", line
+
+    near = [line for line in titles if line < start][-4:]
+    best = max(near, key=merit)
+    return [best, *(line for line in near if line > best or line == best - 1)]
+
+
+def _named(
+    rows: Rows, body: list[int], headers: list[list[str]], width: int, notes: list[str]
+) -> pd.DataFrame:
+    """A name that is blank or shared takes in those above and below it."""
+    own, width = list(map(rows.__getitem__, body)), max(map(len, headers), default=width)
+    sizes = np.array([*map(len, own)])
+    size = sizes.max(initial=0)
+    for j in np.flatnonzero(sizes < size):
+        own[j] += ("",) * (size - sizes[j])
+    table = pd.DataFrame(own, np.array(body), dtype=object)
+    for line in table.index[sizes < min(width, table.shape[1])][:1]:
+        notes.append(f"Too few cells on line {line}; the last ones count as missing.")
+    for line in table.index[(table.iloc[:, width:] != "").any(axis=1)][:1]:
+        raise DataError(
+            f"Line {line} has {len(rows[line])} cells, not {width}. See --delimiter, --header."
+        )
+    if not headers or any(map(is_value, headers[0])):
+        notes.append(
+            f"The header is {'numbers' if headers else 'lacking'}; see --header 0 or LINE."
+        )
+    stacks, aliases = list(zip_longest(*headers, [""] * width, fillvalue=""))[: table.shape[1]], {}
+    uses = Counter(stack[0] for stack in stacks)
+    for j, stack in enumerate(stacks, 1):
+        name = (stack[0] * (uses[stack[0]] == 1)) or label(" ".join(stack)) or f"column {j}"
+        aliases[f"{name} ({j})" if name in aliases else name] = [*stack, str(j)]
+    table = table.iloc[:, : len(aliases)].set_axis(list(aliases), axis=1)
+    table.attrs["aliases"] = aliases
+    return table

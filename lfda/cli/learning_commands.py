@@ -7,7 +7,7 @@ from typing import Any
 import lfda
 from lfda.cli import plotting
 from lfda.cli.console import as_json, progress_shown
-from lfda.cli.inputs import curve_names, describe_time, library_arguments, load, naming_curves
+from lfda.cli.inputs import curve_names, describe_time, library_arguments, load
 
 
 def compare(options: Namespace) -> None:
@@ -36,11 +36,11 @@ def _run(
     in_words: Callable[[Any], str] = str,
     **arguments: Any,
 ) -> None:
-    table = load(options)
-    with progress_shown(options.progress) as progress, naming_curves(table):
+    table, notes = load(options)
+    with progress_shown(options.progress) as progress:
         result = analyse(progress=progress, **library_arguments(options, table), **arguments)
         if options.json:
-            read = {"time": table.time_name, "curves": curve_names(table), "notes": table.notes}
+            read = {"time": table.time_text.name, "curves": curve_names(table), "notes": notes}
             report = as_json(for_scripts(result) | read)
         else:
             report = f"Time: {describe_time(table)}\n\n{in_words(result)}"

@@ -24,13 +24,7 @@ def draw(result: Any, table: Table, **settings: Any) -> Any:
     """The axes of a new figure that shows the result, under the file's own names."""
     axes = lfda.plot(result, ax=_new_figure().add_subplot(), **settings)
     if axes.get_xlabel() in ("t", "") and not isinstance(result, lfda.Ranking):
-        axes.set_xlabel(table.time_name, parse_math=False)
-    if table.groups is None and (legend := axes.get_legend()):
-        # The library knows the columns of an array only by number.
-        names = {str(number): name for number, name in enumerate(table.names)}
-        for label in legend.get_texts():
-            if label.get_text() in names:
-                label.set(text=names[label.get_text()], parse_math=False)
+        axes.set_xlabel(table.time_text.name, parse_math=False)
     return axes
 
 

@@ -3,12 +3,14 @@
 import re
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from lfda.cli.cells import CellError
-from lfda.cli.dates import parse_dates
-from lfda.cli.reading import Times
+from lfda.cli import dates
+from lfda.data.times import DATE, NUMBER, kind_of
 from lfda.errors import DataError, OperatorError
 from lfda.operators.parsing import as_function
 
@@ -31,22 +33,22 @@ def constant(text: str, flag: str) -> float:
         raise DataError(f"{flag} takes numbers such as 1.5 or 2*pi, not {text!r:.60}") from None
 
 
-def times(texts: Sequence[str], flag: str, options: Namespace, dated: bool = False) -> Times:
-    """Times with spaces or commas between them; dates if the file has dates."""
+def times(texts: Sequence[str], flag: str, options: Namespace, kind: str = NUMBER) -> Any:
+    """Times of the file's kind, with spaces or commas between them."""
     cells = [cell.strip() for text in texts for cell in text.split(",")]
-    if not dated:
-        return np.array([constant(cell, flag) for cell in cells])
-    try:
-        return parse_dates(cells, options.dates, [])
-    except CellError as error:
-        raise DataError(
-            f"the file has dates, so {flag} takes dates such as 2020-03-31, "
-            f"not {cells[error.index]!r:.60}"
-        ) from None
+    if kind == NUMBER:
+        whole = all(re.fullmatch(r"-?\d{1,19}", cell) for cell in cells)
+        return np.array([int(cell) if whole else constant(cell, flag) for cell in cells])
+    with suppress(DataError):
+        if kind_of(found := dates.times(pd.Series(cells), options.dates, [])) == kind:
+            return found
+    example = "2020-03-31" if kind == DATE else "26:14:16"
+    raise DataError(f"the file has {kind}s, so {flag} takes {kind}s such as {example}")
 
 
-def period(text: str, dated: bool = False) -> str:
+def period(text: str, kind: str = NUMBER) -> str:
     """A period as a formula in the file's unit of time, which for dates is the day."""
+    dated = kind != NUMBER
     for unit, days in _DAYS.items():
         if match := re.fullmatch(rf"(\d+\.?\d*|\.\d+)? *(?:{unit})", text.strip(), re.IGNORECASE):
             if not dated:

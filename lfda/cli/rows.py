@@ -1,161 +1,93 @@
-"""A text file or a workbook as rows of text, each with its line number."""
+"""A text file or a workbook as rows of text, by their line numbers."""
 
 import csv
 import io
+import re
 import sys
-from dataclasses import dataclass
-from datetime import datetime, time
-from itertools import islice
+from argparse import Namespace
+from datetime import date, datetime
 from pathlib import Path
-from types import ModuleType
-from typing import Any
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from zipfile import ZipFile
 
-from lfda.cli.cells import looks_like_value
-from lfda.cli.numbers import is_ambiguous
+from python_calamine import CalamineError, CalamineWorkbook
+
+from lfda.cli.cells import SPELLED, is_value
 from lfda.errors import DataError
 
-Row = tuple[str, ...]
+Rows = dict[int, tuple[str, ...]]
 
-SAMPLE_ROWS = 200
-_DELIMITERS = "\t;,|"
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The rows that are not blank. A workbook has no delimiter."""
-
-    cells: list[Row]
-    lines: list[int]
-    delimiter: str | None = None
+_FORMULA = re.compile(r'<c r="(\w+)"(?![^>]*"str")[^>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?')
 
 
-def read_rows(
-    source: str | Path, *, encoding: str, delimiter: str | None, sheet: str | None, notes: list[str]
-) -> Rows:
+def read_rows(flags: Namespace, notes: list[str]) -> tuple[Rows, str | None]:
+    """Those that are not blank, and the delimiter; a workbook has none."""
     try:
-        content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+        content = sys.stdin.buffer.read() if flags.file == "-" else Path(flags.file).read_bytes()
+        if flags.sheet or content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return _sheet(content, flags.sheet, notes), None
+        text = content.decode(flags.encoding)
     except OSError as error:
-        raise DataError(f"Cannot read {source}: {error.strerror}.") from None
-    suffix = Path(source).suffix.lower()
-    if suffix in {".xls", ".ods", ".numbers"}:
-        raise DataError(f"Cannot read {suffix} files. Save {source} as .xlsx or .csv.")
-    if suffix == ".xlsx" or content.startswith(b"PK\x03\x04"):
-        return _workbook_rows(content, sheet, notes)
-    if sheet is not None:
-        raise DataError(f"--sheet is for .xlsx workbooks, and {source} is not one.")
-    try:
-        text = content.decode(encoding)
-    except LookupError:
-        raise DataError(f"--encoding {encoding} is unknown. Try cp1252 or utf-16.") from None
-    except UnicodeError:
-        raise DataError(
-            f"The input is not {encoding} text. Give its encoding, such as --encoding cp1252 "
-            "or --encoding utf-16."
-        ) from None
-    return _text_rows(text, delimiter)
+        raise DataError(f"Cannot read {flags.file}: {error.strerror}.") from None
+    except CalamineError as error:
+        raise DataError(f"The input is not a whole workbook, as --sheet needs: {error}") from None
+    except (LookupError, UnicodeError):
+        raise DataError(f"--encoding {flags.encoding} fails. Try cp1252 or utf-16.") from None
+    if "\0" in text:
+        raise DataError("The input is not text, or needs --encoding utf-16.")
+    mark = flags.delimiter or _delimiter(text)
+    csv.field_size_limit(2**31 - 1)
+    stream = io.StringIO(text.replace("\t", " ") if mark == " " else text, newline=None)
+    reader = csv.reader(stream, delimiter=mark, skipinitialspace=True)
+    # The garbage collector skips tuples of text, but would scan a million lists again and again.
+    rows = dict((reader.line_num, tuple(row)) for row in reader if "".join(row).strip())  # noqa: C402
+    for line, row in rows.items() if '"' in text else ():
+        _, *swallowed = mark.join(row).rstrip().split("\n")
+        if swallowed and sum(map(is_value, swallowed[0].split(mark))) > 1:
+            raise DataError(f"Line {line - len(swallowed)} has a quote that is not closed.")
+    return rows, mark
 
 
-def import_openpyxl() -> ModuleType:
-    try:
-        import openpyxl
-    except ImportError:
-        raise DataError("Workbooks need openpyxl: pip install 'lfda[xlsx]'") from None
-    return openpyxl
+def _delimiter(text: str) -> str:
+    """From the last rows of data. CleverCSV is slow to load, so it only decides between rivals."""
+    lines = [one for one in text[-(10**6) :].splitlines() if re.match(r"(?!\s*[#%]|; ).*\d", one)]
+    lines = lines[-40:][len(lines[-40:]) // 4 :]
+    found = [mark for mark in "\t;,|" if 2 * sum(mark in line for line in lines) > len(lines)]
+    if len(found) < 2:
+        return found[0] if found else " "
+    from clevercsv import Detector
+
+    sample = re.sub(SPELLED, "0", "\n".join(lines), flags=re.I)
+    return (
+        getattr(Detector().detect(sample, found, method="consistency"), "delimiter", "") or found[0]
+    )
 
 
-def _text_rows(text: str, delimiter: str | None) -> Rows:
-    stream = io.StringIO(text, newline="")
-    if delimiter is None:
-        delimiter = _find_delimiter(list(islice(filter(str.strip, stream), SAMPLE_ROWS)))
-        stream.seek(0)
-    delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter, delimiter)
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise DataError(f"--delimiter takes one character, 'tab' or 'space', not {delimiter!r}.")
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
-    rows = Rows([], [], delimiter)
-    line = 1
-    try:
-        for row in reader:
-            if "".join(row).strip():
-                rows.cells.append(tuple(row))  # the garbage collector skips tuples of text
-                rows.lines.append(line)
-            previous, line = line, reader.line_num + 1
-            if line - previous > 1:
-                _refuse_swallowed_rows(row, previous, delimiter)
-    except csv.Error as error:
-        raise DataError(f"Line {line}: {error}. Look for a quote that is not closed.") from None
-    return rows
+def _sheet(content: bytes, wanted: str | None, notes: list[str]) -> Rows:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    titles = [title for title in book.sheet_names if (wanted or title).lower() == title.lower()]
+    if not titles:
+        raise DataError(f"--sheet takes {', '.join(book.sheet_names)}; not {wanted!r}.")
+    for title in titles:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+        if cells := sheet.to_python(skip_empty_area=False):
+            break
+    notes += [f"Read sheet {title!r}; --sheet takes {', '.join(titles)}."] * (len(titles) > 1)
+    if (part := f"xl/worksheets/sheet{book.sheet_names.index(title) + 1}.xml").encode() in content:
+        # Programs leave a formula's result out, or store 0 and ask the spreadsheet to work it out.
+        archive = ZipFile(io.BytesIO(content))
+        results = dict(_FORMULA.findall(archive.read(part).decode()))
+        stale = b"fullCalcOnLoad" in archive.read("xl/workbook.xml") and {*results.values()} <= {
+            "0"
+        }
+        for cell in (cell for cell, result in results.items() if stale or not result):
+            raise DataError(f"The formula in {cell} has no result. Open and save the workbook.")
+    rows = {line: tuple(map(_text, row)) for line, row in enumerate(cells, 1)}
+    return {line: row for line, row in rows.items() if "".join(row).strip()}
 
 
-def _refuse_swallowed_rows(row: list[str], line: int, delimiter: str) -> None:
-    """A stray quote turns the rows below it into one cell, where they would be lost."""
-    for cell in row:
-        for later_line in cell.splitlines()[1:]:
-            if sum(map(looks_like_value, later_line.split(delimiter))) > 1:
-                raise DataError(f"Line {line} has a quote that is not closed. Close or remove it.")
-
-
-def _find_delimiter(lines: list[str]) -> str:
-    """The delimiter that leaves the largest share of whole numbers and dates."""
-
-    def share_of_values(delimiter: str) -> float:
-        try:
-            rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-        except csv.Error:
-            return 0
-        cells = [cell for row in rows for cell in row if cell.strip()]
-        values = sum(looks_like_value(cell) for row in rows if len(row) > 1 for cell in row)
-        return values / max(len(cells), 1)
-
-    best = max(_DELIMITERS, key=share_of_values)
-    if share_of_values(best) > 0:
-        return best
-    return " " if share_of_values(" ") > 0 else ","
-
-
-def _workbook_rows(content: bytes, sheet: str | None, notes: list[str]) -> Rows:
-    load = import_openpyxl().load_workbook
-    try:
-        results = load(io.BytesIO(content), read_only=True, data_only=True)
-        formulas = load(io.BytesIO(content), read_only=True)
-        titles = [worksheet.title for worksheet in results.worksheets]
-        wanted = [title for title in titles if sheet is None or title.lower() == sheet.lower()]
-        if not wanted:
-            raise DataError(f"There is no sheet {sheet!r}. --sheet takes: {', '.join(titles)}.")
-        for title in wanted:
-            rows = _sheet_rows(results[title], formulas[title])
-            if rows.cells:
-                break
-    except (BadZipFile, KeyError, OSError, ParseError):
-        raise DataError("The input is not a whole .xlsx workbook. Save it again.") from None
-    if sheet is None and len(titles) > 1:
-        notes.append(f"Read sheet {title!r} of {', '.join(titles)}; --sheet chooses another.")
-    return rows
-
-
-def _sheet_rows(results: Any, formulas: Any) -> Rows:
-    rows = Rows([], [])
-    for worksheet in (results, formulas):
-        worksheet.reset_dimensions()  # some programs record a range smaller than the data
-    for line, (cells, sources) in enumerate(zip(results.rows, formulas.rows, strict=True), 1):
-        for cell, source in zip(cells, sources, strict=True):
-            if source.data_type == "f" and cell.value is None and cell.data_type == "n":
-                raise DataError(
-                    f"The formula in {source.coordinate} has no saved result. "
-                    "Open the workbook in a spreadsheet and save it."
-                )
-        row = tuple(_cell_text(cell.value) for cell in cells)
-        if "".join(row).strip():
-            rows.cells.append(row)
-            rows.lines.append(line)
-    return rows
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, datetime) and value.time() == time():
-        value = value.date()
-    text = "" if value is None else str(value)
+def _text(value: object) -> str:
+    if isinstance(value, date) and f"{value}".startswith("1900-01"):  # a clock past its first day
+        value = datetime.fromisoformat(f"{value}") - datetime(1899, 12, 31)
+    text = str(value).removesuffix(".0" * isinstance(value, float))
     # A stored 1.234 is certain, and the extra zero keeps it so.
-    return text + "0" if isinstance(value, float) and is_ambiguous(text) else text
+    return text + "0" * (isinstance(value, float) and text[-4:-3] == ".")

@@ -20,6 +20,7 @@ _CHANCE = 4.0
 _SPENT = 4
 """The df that a feature and a low trend take from the residuals."""
 _HIGHEST_ORDER, _VANISHING, _FEW = 7, 0.02, 500
+_FEW_BINS = 2**15
 _LAGS, _LEVEL = 8, 0.75
 _FILLED = 0.62
 """The share of the Fourier transform's length that the data's range takes."""
@@ -61,7 +62,8 @@ def pattern(white: Array, observed: Observations) -> Pattern:
 
 def _waves(binned: Array, chance: Array) -> Array:
     """The squares of the strongest wave; then the squares and df of that most worth following."""
-    heights, found = np.abs(scipy.fft.rfft(binned)), np.zeros((3, len(binned)))
+    rfft = (np.fft if binned.size < _FEW_BINS else scipy.fft).rfft  # quicker, but slow to load
+    heights, found = np.abs(rfft(binned)), np.zeros((3, len(binned)))
     found[0] = 2 * heights.max(axis=1) ** 2
     if len(rows := (found[0] > chance / 2).nonzero()[0]):
         squares = 2 * heights[rows] ** 2

@@ -8,6 +8,7 @@ from typing import Any
 
 import numba
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 
 class _Checksummed(caching.CompileResultCacheImpl):
@@ -31,7 +32,9 @@ class _ForgivingCache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            # numba would first load all that compiling needs, which takes a third of a second.
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except Exception:
             with contextlib.suppress(OSError):
                 self.flush()  # an empty index, so that the new kernel can be stored

@@ -13,6 +13,7 @@ from lfda.errors import DataError, OperatorError, Option
 from lfda.operators.expressions import parameters_of
 from lfda.operators.numeric import Functions
 from lfda.operators.parsing import as_functions
+from lfda.operators.printing import function_text
 from lfda.quadrature import repeated, resolve, within
 
 _MAX_COLUMNS = 500
@@ -25,6 +26,12 @@ class FreeFunctions:
 
     functions: Basis | Functions
     size: int
+
+    @property
+    def names(self) -> list[Any]:
+        if isinstance(self.functions, Basis):
+            return list(range(self.size))
+        return list(map(function_text, self.functions.expressions))
 
     def design(self, t: Array, nu: int) -> Array:
         return self.functions(t, nu)
@@ -47,6 +54,11 @@ class Covariates:
     """See `columns.Unpenalized`. Their values travel with the data, and are no part of a curve."""
 
     size: int
+    labels: tuple[Any, ...] = ()
+
+    @property
+    def names(self) -> list[Any]:
+        return list(self.labels or range(self.size))
 
     def design(self, t: Array, nu: int) -> Array:
         return np.zeros((len(t), self.size))
@@ -98,4 +110,6 @@ def as_unpenalized(
     if not np.isfinite(columns).all():
         row = np.argwhere(~np.isfinite(columns))[0, 0]
         raise DataError(f"row {row} of the covariates is missing or infinite")
-    return Covariates(columns.size // n), {"covariates": columns.reshape(n, -1).copy()}
+    named = [one.name for one in listed if getattr(one, "name", None) is not None]
+    labels = tuple(getattr(value, "columns", named if len(named) == columns.size // n else ()))
+    return Covariates(columns.size // n, labels), {"covariates": columns.reshape(n, -1).copy()}

@@ -7,6 +7,7 @@ import sympy as sp
 
 from lfda.errors import OperatorError
 from lfda.operators.expressions import t
+from lfda.operators.limits import check_order
 from lfda.operators.operator import D, Operator, with_null_space
 from lfda.operators.parsing import as_function, as_period
 
@@ -72,4 +73,5 @@ def _angular_frequency(period: Any) -> sp.Expr:
 def _count(value: Any, name: str, least: int) -> int:
     if not isinstance(value, Integral) or value < least:
         raise OperatorError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    check_order(int(value))
     return int(value)

@@ -337,8 +337,8 @@ def equation(definition: Any) -> tuple[Operator, sp.Expr]:
     if isinstance(definition, Operator):
         return definition, sp.S.Zero
     if isinstance(definition, str):
-        coefficients, forcing, products = parsing.parse(definition)
-        return _with_parts(coefficients, products), forcing
+        coefficients, forcing, products, named = parsing.parse(definition)
+        return named.get(coefficients) or _with_parts(coefficients, products), forcing
     return _from_sympy(definition)
 
 

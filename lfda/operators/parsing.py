@@ -50,6 +50,17 @@ _TYPOGRAPHY = str.maketrans({"−": "-", "·": "*", "×": "*", "′": "'", "’"
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _WORD = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d_]\w*'*")
 _EQUALS = re.compile(r"(?<![<>=])==?(?!=)")
+NAMED = [
+    "damped_oscillation",
+    "exponential_approach",
+    "gompertz",
+    "harmonic",
+    "logistic",
+    "polynomial",
+    "power_law",
+    "seasonal",
+    "trend_and_cycle",
+]
 
 Value: TypeAlias = sp.Expr | Coefficients
 Products: TypeAlias = dict[Coefficients, tuple[Coefficients, Coefficients]]
@@ -61,13 +72,15 @@ class Parsed(NamedTuple):
     """The right-hand side of an equation, or zero."""
     products: Products
     """The outer and inner factor of each product of operators in the text."""
+    named: dict[Coefficients, Any]
+    """The named operators in the text, which know their null spaces."""
 
 
 def as_function(value: Any) -> sp.Expr:
     """A function of t from a number, a sympy expression or text."""
     if not isinstance(value, str):
         return exact(value)
-    coefficients, forcing, _ = parse(value)
+    coefficients, forcing, *_ = parse(value)
     if len(coefficients) > 1 or forcing != 0:
         raise OperatorError(f"expected a function of t, but {value!r:.60} is an operator")
     return coefficients[0]
@@ -109,7 +122,7 @@ def parse(text: str) -> Parsed:
     _check_size(text)
     try:
         reader = _Reader(text)
-        return Parsed(*reader.read(), reader.products)
+        return Parsed(*reader.read(), reader.products, reader.named)
     except OperatorError:
         raise
     except SyntaxError:
@@ -137,7 +150,15 @@ class _Reader:
             raise OperatorError(f"cannot read {text!r:.80}: {stray[0]!r} has no meaning there")
         self.words: list[str] = _WORD.findall(text)
         places = iter(range(len(self.words)))
-        self.sides = _EQUALS.split(_WORD.sub(lambda _: f" _{next(places)} ", text))
+        marked = _WORD.sub(lambda _: f" _{next(places)} ", text)
+        outer = (
+            m.span()
+            for m in _EQUALS.finditer(marked)
+            if marked.count("(", 0, m.end()) == marked.count(")", 0, m.end())
+        )
+        cuts = [0, *(end for span in outer for end in span), len(marked)]
+        self.sides = [marked[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)]
+        self.named: dict[Coefficients, Any] = {}
         self.products: Products = {}
         self.unknowns = {word.rstrip("'") for word in self.words if word.endswith("'")}
 
@@ -171,6 +192,8 @@ class _Reader:
                 ):
                     self.products[result] = left, right
                 return result
+            case ast.Call(func=ast.Name() as name) if self.text(name) in NAMED:
+                return self.named_operator(self.text(name), node)
             case ast.Call(func=ast.Name() as name, keywords=[]):
                 return self.call(self.text(name), node.args)
         raise SyntaxError
@@ -205,7 +228,8 @@ class _Reader:
         if name not in _FUNCTIONS:
             raise OperatorError(
                 f"unknown function {name!r:.40}; for a product write {name:.40}*(...). "
-                f"Known functions: {', '.join(_FUNCTIONS)}, Piecewise"
+                f"Known functions: {', '.join(_FUNCTIONS)}, Piecewise; "
+                f"and the operators {', '.join(NAMED)}"
             )
         if name == "exp" and len(arguments) == 1:
             return _power(sp.E, arguments[0])
@@ -214,6 +238,18 @@ class _Reader:
         ):
             raise OperatorError(f"a Bessel function's order may reach {limits.MAX_EXPONENT}")
         return _bounded(_FUNCTIONS[name](*arguments))
+
+    def named_operator(self, name: str, call: ast.Call) -> Coefficients:
+        from lfda.operators import named  # which is built on this module
+
+        given = [_function(self.value(node)) for node in call.args]
+        by_name = {
+            self.words[int(str(one.arg)[1:])]: _function(self.value(one.value))
+            for one in call.keywords
+        }
+        made = getattr(named, name)(*given, **by_name)
+        self.named[made.coefficients] = made
+        return tuple(made.coefficients)
 
     def piece(self, node: ast.expr) -> tuple[sp.Expr, Any]:
         if not isinstance(node, ast.Tuple) or len(node.elts) != 2:

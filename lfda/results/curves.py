@@ -12,6 +12,7 @@ from lfda.data.values import Array, as_derivative_order
 from lfda.estimation.parts import Part
 from lfda.results.functionals import Functional, evaluate, integral
 from lfda.results.gathering import Gatherer
+from lfda.results.own_rows import at_own_rows
 
 
 class Curve:
@@ -36,6 +37,14 @@ class Curve:
         """The values of the derivative of order `nu` at times or dates."""
         nu, term = as_derivative_order(nu) + self._nu, self._term
         return self._along(t, lambda part, times: _read(term, part, times, nu), term is not None)
+
+    def at_rows(self, nu: int = 0) -> Any:
+        """Each curve's values at its own rows, shaped like y."""
+        nu, term = as_derivative_order(nu) + self._nu, self._term
+        (table,) = at_own_rows(
+            self._gatherer, lambda part, t: _read(term, part, t, nu)[None], term is not None
+        )
+        return self._labels.like_y(table)
 
     def derivative(self, nu: int = 1) -> "Curve":
         """The derivative, as a curve of its own."""

@@ -27,8 +27,9 @@ from lfda.results import matrices, variances
 from lfda.results.curves import Curve
 from lfda.results.functionals import Functional
 from lfda.results.gathering import Gatherer
+from lfda.results.own_rows import at_own_rows
 from lfda.results.summary import Summary, summarize
-from lfda.results.uncertainty import Band, Errors, obeying
+from lfda.results.uncertainty import Band, Effects, Errors, obeying
 from lfda.solvers.contract import UNPENALIZED
 
 
@@ -277,6 +278,41 @@ class Fit(Curve):
         along = partial(self._labels.along, shape=times.shape, t=given)
         band = Band.about(estimate, table[:-1], table[-1], errors, along, self._obeying(flat, nu))
         return replace(band, t=given, nu=nu, simultaneous=simultaneous)
+
+    def band_at_rows(
+        self, nu: int = 0, level: float = 0.95, kind: str = "posterior", simultaneous: bool = False
+    ) -> Band:
+        """Each curve's limits at its own rows, shaped like y; see `band`."""
+        nu, errors = as_derivative_order(nu), self._errors(kind, level, None)
+
+        def read(part: Part, t: Array) -> Array:
+            table, rule = (
+                variances.pointwise(errors, t, nu, simultaneous, part),
+                Fit._obeying(self, t, nu),
+            )
+            own = Band.about(part(t, nu), table[:-1], table[-1], errors, np.asarray, rule)
+            return np.array([own.estimate, own.se, own.lower, own.upper])
+
+        alike = bool(
+            simultaneous or self.model.shapes or isinstance(self.model.unpenalized, FreeFunctions)
+        )
+        estimate, se, lower, upper = map(
+            self._labels.like_y, at_own_rows(self._gatherer, read, alike)
+        )
+        return Band(estimate, se, lower, upper, level, kind, None, nu, simultaneous)
+
+    @cached_property
+    def effects(self) -> Effects | None:
+        """The unpenalized functions' or covariates' coefficients, with 95% limits."""
+        if not (free := self.model.unpenalized):
+            return None
+        errors, gather = self._errors("posterior", 0.95, None), self._gatherer.by_curve
+        estimate = gather(lambda part: part.solution.coefficients[UNPENALIZED], free.size)
+        table = gather(partial(variances.of_coefficients, errors), free.size + 1, alike=True)
+        band = Band.about(
+            estimate, table[:-1], table[-1], errors, partial(self._labels.along, shape=(free.size,))
+        )
+        return Effects(**vars(band), names=free.names)
 
     def _errors(self, kind: str, level: float, cov: Any) -> Errors:
         layout = self._labels.layout

@@ -1,6 +1,6 @@
 """Standard errors and confidence limits, as functions of the solvers' contract."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -60,6 +60,16 @@ class Band:
                 for name, values in rows.items()
             )
             return "\n".join([title + f" of derivative {self.nu}" * bool(self.nu), *lines])
+
+
+@dataclass(frozen=True, repr=False)
+class Effects(Band):
+    """Of the unpenalized functions or covariates, which lie along y's time axis."""
+
+    names: Sequence[Any] = ()
+
+    def __repr__(self) -> str:
+        return f"Effects of {', '.join(map(str, self.names))}: {super().__repr__()}"
 
 
 def obeying(shapes: list[str], t: Array, nu: int, limits: Array) -> Array:

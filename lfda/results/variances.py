@@ -5,38 +5,46 @@ errors' correlation. Otherwise it is the textbook's variance at the fit's own λ
 took errors for independent that are found to be correlated.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from lfda.data.observations import Observations
 from lfda.data.values import Array, Indices
 from lfda.estimation.explanations import innovations, partly_white, recast
 from lfda.estimation.parts import Part
 from lfda.estimation.residuals import memory
 from lfda.estimation.run import by_default
 from lfda.model.cases import Case
+from lfda.model.settings import Settings
 from lfda.results.functionals import Functional, evaluate
 from lfda.results.uncertainty import Errors, Uncertainty
-from lfda.solvers.contract import Probe, moments_of
-
-Curves = Callable[[Array, int], Array]
+from lfda.solvers.contract import UNPENALIZED, Probe, moments_of
 
 
 @dataclass(frozen=True)
 class _Points:
+    """The same times for all curves, or a column of them for each of `curves`."""
+
     t: Array
     nu: int
+    curves: Indices
 
-    def read(self, curves: Curves) -> Array:
-        return curves(self.t, self.nu)
+    def _of(self, curves: Indices) -> Array:
+        return self.t if self.t.ndim == 1 else self.t[:, np.searchsorted(self.curves, curves)]
+
+    def read(self, curves: Any) -> Array:
+        return np.asarray(curves(self.t, self.nu))
 
     def variance(self, uncertainty: Uncertainty) -> Array:
-        return uncertainty.pointwise(self.t, self.nu)
+        return uncertainty.pointwise(
+            self._of(uncertainty.problem.observed.curves[:1]).ravel(), self.nu
+        )
 
     def moments(self, case: Case, lams: Array) -> tuple[Array, Array]:
-        return case.evidence.posterior(lams, case.curves, self.t, self.nu)
+        return case.evidence.posterior(lams, case.curves, self._of(case.observed.curves), self.nu)
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,7 @@ class _Functional:
     def nu(self) -> int:
         return int(self.probe.nu.max())
 
-    def read(self, curves: Curves) -> Array:
+    def read(self, curves: Any) -> Array:
         return evaluate(self.probe, curves)[None]
 
     def variance(self, uncertainty: Uncertainty) -> Array:
@@ -59,11 +67,61 @@ class _Functional:
         )
 
 
+@dataclass(frozen=True)
+class _Coefficients:
+    """Of the unpenalized columns X that are `kept`. With S the smoother of the model without
+    them, their precision is X'W(I − S)X."""
+
+    part: Part
+    kept: Any
+    nu = 0
+
+    def read(self, part: Any) -> Array:
+        if not isinstance(part, Part):  # an offset
+            return np.zeros(1)
+        return part.solution.coefficients[UNPENALIZED][self.kept]
+
+    def _loads(self, settings: Settings, observed: Observations, lam: float) -> tuple[Array, Array]:
+        """Their posterior covariance, and the weights that they put on y."""
+        model = self.part.model
+        assert model.unpenalized
+        X = model.unpenalized.at_data(observed)[:, self.kept, 0]
+        left = (
+            replace(model, unpenalized=None).problem(observed, settings).at(lam).residual_weights(X)
+        )
+        covariance = np.asarray(np.linalg.inv(X.T @ left), float)
+        return covariance, left @ covariance
+
+    def variance(self, uncertainty: Uncertainty) -> Array:
+        covariance, weights = self._loads(self.part.settings, self.part.observed, uncertainty.lam)
+        return np.diag(
+            weights.T @ uncertainty.noise.unweigh(weights) if uncertainty.noise else covariance
+        )
+
+    def moments(self, case: Case, lams: Array) -> tuple[Array, Array]:
+        means, variances = np.empty((2, *lams.shape, np.count_nonzero(self.kept)))
+        for lam in np.unique(lams):
+            (curves, _), own = np.nonzero(lams == lam), lams == lam
+            covariance, weights = self._loads(case.settings, case.observed, lam)
+            means[own], variances[own] = case.y[:, curves].T @ weights, np.diag(covariance)
+        return means, variances
+
+
+def of_coefficients(errors: Errors, part: Part) -> Array:
+    """For one design: a row of variances for each unpenalized column, NaN for any that the rest of
+    the model holds already; then the factor."""
+    kept = np.count_nonzero(part.solution.coefficients[UNPENALIZED], axis=1) > 0
+    table = np.full((len(kept) + 1, len(part.lams)), np.nan)
+    table[:-1][kept], freedom = _squared_errors(part, errors, _Coefficients(part, kept))
+    table[-1] = errors.factor(freedom)
+    return table
+
+
 def pointwise(errors: Errors, t: Array, nu: int, simultaneous: bool, part: Part) -> Array:
     """A row of variances for each time, then the factor that turns a standard error into limits."""
     if not len(t):
         return np.ones((1, len(part.lams)))
-    variances, freedom = _squared_errors(part, errors, _Points(t, nu))
+    variances, freedom = _squared_errors(part, errors, _Points(t, nu, part.observed.curves))
     factors = errors.factor(freedom)
     for curves, uncertainty, _ in _uncertainties(part, errors) if simultaneous else ():
         found = uncertainty.simultaneous_factor(t, nu, float(freedom[curves[0]]))
@@ -103,7 +161,7 @@ def _correlated(part: Part) -> list[tuple[Indices, Part]]:
 
 
 def _squared_errors(
-    part: Part, errors: Errors, target: _Points | _Functional
+    part: Part, errors: Errors, target: _Points | _Functional | _Coefficients
 ) -> tuple[Array, Array]:
     """With the degrees of freedom of each curve's quantile."""
     free = replace(part, constrain=None) if part.constrain else part
@@ -132,7 +190,7 @@ def _squared_errors(
     return variances, np.where(errors.cov is None, freedom, np.inf)
 
 
-def _over_nodes(part: Part, target: _Points | _Functional, centre: Array) -> Array:
+def _over_nodes(part: Part, target: _Points | _Functional | _Coefficients, centre: Array) -> Array:
     total, whole = np.zeros(centre.shape), part.case()
     if part.offsets:
         centre = centre - target.read(part.offset)

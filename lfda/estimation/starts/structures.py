@@ -125,5 +125,5 @@ class Structure:
 
 
 def _period(w: float) -> str:
-    period = 2 * math.pi / abs(w)
+    period = 2 * math.pi / abs(w) if w else math.inf
     return f"{period:.1f}" if 100 <= period < 1e6 else f"{period:#.3g}".rstrip(".")
