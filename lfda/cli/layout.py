@@ -3,7 +3,7 @@
 import re
 from bisect import bisect
 from collections import Counter
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -133,11 +133,12 @@ def _named(
 ) -> pd.DataFrame:
     """A name that is blank or shared takes in those above and below it."""
     own, width = list(map(rows.__getitem__, body)), max(map(len, headers), default=width)
-    sizes = np.array([*map(len, own)])
+    sizes = np.fromiter(map(len, own), int)
     size = sizes.max(initial=0)
     for j in np.flatnonzero(sizes < size):
         own[j] += ("",) * (size - sizes[j])
-    table = pd.DataFrame(own, np.array(body), dtype=object)
+    cells = np.fromiter(chain.from_iterable(own), object).reshape(len(own), size)
+    table = pd.DataFrame(cells, np.array(body), dtype=object, copy=False)
     for line in table.index[sizes < min(width, table.shape[1])][:1]:
         notes.append(f"Too few cells on line {line}; the last ones count as missing.")
     for line in table.index[(table.iloc[:, width:] != "").any(axis=1)][:1]:
