@@ -489,3 +489,18 @@ def test_elapsed_time_in_a_workbook(read, form):
 def test_a_formula_that_was_stored_as_zero_is_refused(read):
     with pytest.raises(DataError, match="B3"):
         read(written([("t", "y"), (1, 2), (2, "=B2+1")]))
+
+
+@pytest.mark.parametrize("header", ["#,Time (s),y", "No.,Elapsed,y", "Frame,ms,y"])
+def test_a_counter_before_the_time_is_not_taken_for_it(read, header):
+    text = header + "".join(f"\n{n + 1},{n / 4},{n % 3}" for n in range(8))
+    time = header.split(",")[1]
+    with pytest.raises(DataError, match="may not be time"):
+        read(text)
+    assert_array_equal(read(text, time=time).time, np.arange(8) / 4)
+
+
+def test_advice_on_a_split_time_names_every_part(read):
+    text = "year,month,day,y" + "".join(f"\n2020,{1 + n // 4},{1 + n % 4},{n}" for n in range(8))
+    with pytest.raises(DataError, match="--time 'year' --time 'month' --time 'day',"):
+        read(text)

@@ -1,7 +1,7 @@
 """What a table may mean other than it seems to. Each refusal names the flag that settles it."""
 
 import re
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from lfda.cli.layout import TIME_NAME
 from lfda.errors import DataError
 
 _CALENDAR = re.compile(r"y(ea)?r|yy+|mo(n|nth)?|mm|da?y|dd|doy|h(ou)?r|hh|quarter|week|time", re.I)
+_COUNTER = re.compile(r"#|(frame|sample|scan|record|row|cycle|index|idx|n[or]?)(\b|_).*", re.I)
 _CODE = re.compile(r"-?(99+\.?9*0*|3276[78]|65535|.*e\+[23]\d)|-([129]0*|7{3,}|8{3,}|9\.9+)")
 
 
@@ -43,13 +44,16 @@ def check_default_time(
     if across.strict and not (first.timed or first.dated or (first.strict and not first.counts)):
         raise DataError("The header looks like times. Give --transpose if it is, or else --time 1.")
     if others and not grouped and _is_split(first, others[0]):
-        both = f"--time {first.name!r} --time {others[0].name!r}"
+        more = takewhile(lambda one: _CALENDAR.fullmatch(one.name), others[1:])
+        both = " ".join(f"--time {one.name!r}" for one in (first, others[0], *more))
         raise DataError(f"Time seems split over columns. Join them, as in {both}, or choose one.")
     others = others if first.numeric and not first.dated else []
     for other in others:
         doubts = {
             "holds dates": other.dated and not (first.timed and first.ordered and all(first.steps)),
             "follows a count": first.row_numbers and others[1:] and "column " not in other.name,
+            "rises with a count": first.counts and _COUNTER.fullmatch(first.name)
+            and other.strict and other is others[0] and others[1:],
             "runs in order": other.timed and other.strict and not first.ordered,
             "is named like a time": other.timed and not first.timed and other.numeric
             and (other.ordered if first.counts else not first.ordered and first.name != "x"),

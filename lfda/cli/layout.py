@@ -93,7 +93,8 @@ def _is_data(row: tuple[str, ...], lead: int) -> bool:
 
 def _names(row: tuple[str, ...], width: int) -> list[str]:
     """As a header; or none, if it has too few, or is a comment with another number of them."""
-    mark = _COMMENT.match(row[0])
+    counter = row[0] == "#" and len(row) == width and any(map(TIME_NAME.fullmatch, row))
+    mark = None if counter else _COMMENT.match(row[0])
     names = [label(cell).rstrip(",") for cell in (row[0][mark.end() if mark else 0 :], *row[1:])]
     names = names[not names[0] and any(names[width:]) :]
     count = sum(not is_missing(name) for name in names)
