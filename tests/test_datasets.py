@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from lfda import datasets
+from lfda.cli.commands import build_parser
 from lfda.cli.reading import read_table
 from lfda.errors import DataError
 
@@ -20,11 +21,12 @@ from lfda.errors import DataError
 )
 def test_shape_and_agreement_with_the_command_line(name, shape):
     data = datasets.load(name)
-    table = read_table(data.path)
+    notes = []
+    table = read_table(build_parser().parse_args(["smooth", str(data.path)]), notes)
     assert data.y.shape == shape
     assert np.isfinite(data.y).all()
     assert (np.diff(data.t) > 0).all()
-    assert (data.names, ()) == (table.names, table.notes)
+    assert (data.names, []) == (tuple(table.values), notes)
     np.testing.assert_array_equal(data.t, table.time)
     np.testing.assert_array_equal(data.y, table.values.squeeze())
 

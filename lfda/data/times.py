@@ -140,9 +140,10 @@ def _in_days(values: NDArray[Any], name: str) -> Array:
 def _plain(t: Any, name: str) -> _Times:
     if np.ma.is_masked(t):
         raise DataError(f"{name}{first_index(np.ma.getmaskarray(t))} is masked")
-    if getattr(getattr(t, "dtype", None), "tz", None) is not None and np.ndim(t) == 1:
-        index = t.to_index() if library(t) == "xarray" else t  # pandas would box each zoned time
-        return _Times(np.asarray(index.to_numpy(dtype=f"M8[{t.dtype.unit}]")), DATE, True)
+    # As an array, pandas would box each zoned time, and xarray may make it an integer.
+    index: Any = t.to_index() if library(t) == "xarray" and np.ndim(t) == 1 else t
+    if getattr(getattr(index, "dtype", None), "tz", None) is not None and np.ndim(t) == 1:
+        return _Times(np.asarray(index.to_numpy(dtype=f"M8[{index.dtype.unit}]")), DATE, True)
     try:
         values = np.asarray(t)
     except ValueError:
