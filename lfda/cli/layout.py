@@ -136,8 +136,8 @@ def _named(
     own, width = list(map(rows.__getitem__, body)), max(map(len, headers), default=width)
     sizes = np.fromiter(map(len, own), int)
     size = sizes.max(initial=0)
-    for j in np.flatnonzero(sizes < size):
-        own[j] += ("",) * (size - sizes[j])
+    for short in np.flatnonzero(sizes < size):
+        own[short] += ("",) * (size - sizes[short])
     cells = np.fromiter(chain.from_iterable(own), object).reshape(len(own), size)
     table = pd.DataFrame(cells, np.array(body), dtype=object, copy=False)
     for line in table.index[sizes < min(width, table.shape[1])][:1]:
