@@ -24,19 +24,15 @@ _ADVICE = "Write it like 2020-03-31 or 2020-03-31 14:30+01:00, or see --time and
 
 def joined(first: pd.Series, *rest: pd.Series) -> pd.Series:
     """A date and a clock, or their parts from the year down, as one column."""
-    name, parts = (
-        " ".join(str(one.name) for one in (first, *rest)),
-        [one.str.strip() for one in rest],
-    )
+    name = " ".join(str(one.name) for one in (first, *rest))
+    parts = [one.str.strip() for one in rest]
     count = 2 if re.fullmatch(r"\d{1,4}", first.iloc[0].strip()) else 0
     if count and (
         unit := re.match("(?i)q|w|d(?=oy|ay)|j", str(rest[0].name) * (len(first.iloc[0]) == 4))
     ):
         parts[0], count = {"q": "Q", "w": "W"}.get(unit[0].lower(), "d") + parts[0], 1
-    day, clock = (
-        first.str.strip().str.cat(parts[:count], "-") if count else first.str.strip(),
-        parts[count:],
-    )
+    day = first.str.strip().str.cat(parts[:count], "-") if count else first.str.strip()
+    clock = parts[count:]
     if clock and clock[0].iloc[0].isdigit():
         hours, *smaller = [*clock, pd.Series("0", day.index)][:3]
         clock = [hours.str.cat([one.str.zfill(2) for one in smaller], ":")]

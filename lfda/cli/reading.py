@@ -52,31 +52,22 @@ def read_table(flags: Namespace, notes: list[str]) -> Table:
     hinted = delimiter == ";" or any("," in "".join(cells[name].to_numpy()) for name in numeric)
     usual = next(filter(None, shown.values()), None if hinted else ".")
 
+    codes = [float(code.replace(",", ".")) for code in flags.missing if marks(code)]
+
     def read(name: str) -> Any:
-        own = (
-            cells[name].mask(cells[name].str.strip().isin(flags.missing), "")
-            if flags.missing
-            else cells[name]
-        )
-        codes = [
-            float(code.replace(",", "."))
-            for code in flags.missing
-            if Glance(pd.Series([code])).numeric
-        ]
-        values = np.where(
-            np.isin(found := numbers(own, shown.get(name) or usual), codes), np.nan, found
-        )
+        own = cells[name]
+        if flags.missing:
+            own = own.mask(own.str.strip().isin(flags.missing), "")
+        found = numbers(own, shown.get(name) or usual)
+        values = np.where(np.isin(found, codes), np.nan, found)
         if "none" not in flags.missing and name not in roles["weights"]:
             check_codes(own, values)
         return values
 
     first, *rest = (cells[name] for name in roles["time"])
     text = dates.joined(first, *rest) if rest else first.str.strip()
-    time, weights, groups = (
-        _times(text, shown.get(text.name) or usual, flags.dates, notes),
-        None,
-        None,
-    )
+    time = _times(text, shown.get(text.name) or usual, flags.dates, notes)
+    weights = groups = None
     values, covariates = (
         pd.DataFrame({name: read(name) for name in roles[role]}, cells.index)
         for role in _ROLES[1:3]
