@@ -62,18 +62,25 @@ def numbers(cells: pd.Series, mark: str | None) -> Any:
     """NaN where they are missing. With no known mark, 1,234 is refused."""
     either = mark is None and cells.str.fullmatch(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")
     refuse(cells, either, "may have a decimal or a thousands mark. Give --decimal . or --decimal ,")
-    text = cells.copy()
-    if mark == ",":  # in one piece, which is many times as fast as cell by cell
-        text[:] = "\0".join(cells.to_numpy()).translate(_AS_POINT[","]).split("\0")
-    found, plain = pd.to_numeric(text, errors="coerce").to_numpy(), text.to_numpy(object, copy=True)
-    if found.dtype.kind == "i":  # nanoseconds since 1970 need all their digits
-        return found
-    odd = ~np.isfinite(found)
-    wrong = [cell for cell in set(plain[odd]) if not (is_missing(cell) or "." in marks(cell))]
+    own = cells.tolist()
+    if "_" in (text := "\0".join(own)) or mark == ",":  # float would overlook a _
+        own = text.replace("_", "!").translate(_AS_POINT[mark or "."]).split("\0")
+    values = np.fromiter(map(_number, own), float, len(own))
     advice = "Correct it, or see --missing, --decimal and --header."
-    refuse(cells, wrong and text.isin(wrong), f"is not a number. {advice}")
-    bare = (re.sub(r"[,\s'’]", "", cell).replace("−", "-") for cell in plain[odd])
-    plain[odd] = ["nan" if is_missing(cell) else cell for cell in bare]
-    values = plain.astype(float)  # which, unlike pandas, rounds exactly
-    refuse(cells, np.isinf(values), "is not finite. Correct it, or leave the cell empty.")
-    return values
+    refuse(cells, np.isinf(values), f"is not a number, or not finite. {advice}")
+    whole = (np.abs(values[:1]) > 2**53).any() and re.fullmatch(r"[-\d\s\0]*", text)
+    return pd.to_numeric(cells).to_numpy() if whole else values  # nanoseconds need every digit
+
+
+def _number(cell: str) -> float:
+    """Infinite if it is none."""
+    try:
+        return float(cell)
+    except ValueError:
+        bare = re.sub(r"[,\s'’]", "", cell).replace("−", "-")
+        return np.nan if is_missing(cell) else float(bare) if "." in marks(cell) else np.inf
+
+
+def stripped(cells: pd.Series) -> pd.Series:
+    own = np.fromiter(map(str.strip, cells.to_numpy()), object, len(cells))
+    return pd.Series(own, cells.index, object, cells.name, copy=False)

@@ -1,9 +1,10 @@
 """Where the table lies among a file's rows, and what its columns are called."""
 
 import re
-from bisect import bisect
 from collections import Counter
-from itertools import chain, zip_longest
+from itertools import chain, compress, dropwhile, islice, zip_longest
+from random import Random
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,48 +28,43 @@ def key(name: str) -> str:
 
 def transposed(rows: Rows) -> Rows:
     """From the first row that is mostly numbers, as titles are not."""
-    least = max(map(len, rows.values()), default=0) / 2
-    first = next((line for line, row in rows.items() if sum(map(is_value, row)) >= least), 0)
-    kept = (row for line, row in rows.items() if line >= first and any(row[1:]))
-    return dict(enumerate(zip_longest(*kept, fillvalue=""), 1))
+    least = max(map(len, rows)) / 2
+    kept = dropwhile(lambda row: sum(map(is_value, row)) < least, rows)
+    return [(), *zip_longest(*(row for row in kept if "".join(row[1:]).strip()), fillvalue="")]
 
 
 def find_table(rows: Rows, header: int | None, wanted: set[str], notes: list[str]) -> pd.DataFrame:
     """Its cells, by line and name. `attrs` has the "aliases" of each name, and the lines that
     "repeat" the header. The `wanted` names tell the header from a row of units."""
-    lines = [line for line in rows if line > (header or 0)]
-    sample = [rows[line] for line in (lines[:20] if header else lines[:: len(lines) // 400 + 1])]
-    sample = [row for row in sample if any(map(is_value, row)) and not _COMMENT.match(row[0])]
+    start = (header or 0) + 1
+    # Random places, as every other line may be blank.
+    places = sorted(Random(0).sample(range(len(rows)), min(len(rows), 800)))
+    drawn = islice(filter(any, rows[start:]), 20) if header else map(rows.__getitem__, places)
+    sample = [row for row in drawn if any(map(is_value, row)) and not _COMMENT.match(row[0])]
     columns = enumerate(zip_longest(*sample[len(sample) // 2 :], fillvalue=""))
     places = [j for j, own in columns if sum(map(is_value, own)) >= max(sum(map(is_text, own)), 1)]
-    if not places or (header and header not in rows):
+    if not places or (header and not "".join(rows[header]).strip()):
         raise DataError("There are no rows of data. Check --delimiter, --encoding and --header.")
     lead, width = places[0], Counter(map(len, sample)).most_common(1)[0][0]
-    remarks = {line for line in _unsure(rows, lead) if line > (header or 0)}
-    remarks = {line for line in remarks if not _is_data(rows[line], lead)}
-    body = [line for line in lines if line not in remarks]
-    titles = [line for line in sorted(remarks) if _names(rows[line], width)]
+    others = [line for line in _unsure(rows, lead) if not _is_data(rows[line], lead)]
+    body = np.delete(np.arange(len(rows)), [*range(start), *others])
+    blanks = [line for line in others if not "".join(rows[line]).strip()]
+    titles = [line for line in sorted({*others} - {*blanks}) if _names(rows[line], width)]
     above = [header] if header else []
-    if header is None and body:
+    if header is None and len(body):
         above = _headers(rows, body, titles, width, wanted)
-    heads = [rows[line] for line in above]
-    repeats = [line for line in titles if line > max(above, default=0) and rows[line] in heads]
+    heads, top = [rows[line] for line in above], max(above, default=0)
+    repeats = [line for line in titles if line > top and rows[line] in heads]
     # What else looks like a header starts another table, or is a slip that its column will name.
-    strays = {line for line in titles if line > max(above, default=0)} - {*repeats}
-    strays = {line for line in strays if not rows[line][0].lstrip().startswith((*"#%;",))}
-    strays = {
-        line for line in strays if body and (line < body[-1] or any(map(is_value, rows[line])))
-    }
-    end = min((one for one in strays if header and one > body[0]), default=lines[-1] + 1)
-    strays = {line for line in strays if line > body[0] or any(map(is_value, rows[line]))}
-    body = sorted([*body, *strays])
-    body = body[bisect(body, max(above, default=0)) : bisect(body, end - 1)]
-    if len(rows) > len(body) + bool(above):
-        first, *more = sorted({*rows}.difference(body, above[:1]))
-        text = label(" ".join(rows[first]))[:40]
-        notes.append(
-            f"Skipped line {first}: not data ({text!r}){f', and {len(more)} more' * bool(more)}."
-        )
+    strays = [line for line in titles if line > top and rows[line] not in heads and len(body)]
+    strays = [line for line in strays if not rows[line][0].lstrip().startswith((*"#%;",))]
+    strays = [one for one in strays if body[0] < one < body[-1] or any(map(is_value, rows[one]))]
+    end = min((one for one in strays if header and one > body[0]), default=len(rows))
+    body = np.insert(body, body.searchsorted(strays), strays)
+    body = body[(top < body) & (body < end)]
+    if len(skipped := np.delete(np.arange(len(rows)), np.r_[body, blanks, above[:1]].astype(int))):
+        text, more = label(" ".join(rows[skipped[0]]))[:40], f", and {len(skipped) - 1} more"
+        notes.append(f"Skipped line {skipped[0]}: not data ({text!r}){more * (len(skipped) > 1)}.")
     table = _named(rows, body, [_names(row, width) for row in heads], width, notes)
     table.attrs["repeat"] = repeats
     return table
@@ -78,9 +74,9 @@ def _unsure(rows: Rows, lead: int) -> list[int]:
     """Lines that fail a quick test, which most rows of data pass."""
     return [
         line
-        for line, row in rows.items()
+        for line, row in enumerate(rows)
         if len(row) <= lead
-        or not ("0" <= row[lead] < ":" and row[lead][-1].isdigit())
+        or not ("0" <= (cell := row[lead]) < ":" and "0" <= cell[-1] <= "9")
         or (lead and _COMMENT.match(row[0]))
     ]
 
@@ -101,9 +97,7 @@ def _names(row: tuple[str, ...], width: int) -> list[str]:
     return names if (count == width if mark else any(names[1:]) and count) else []
 
 
-def _headers(
-    rows: Rows, body: list[int], titles: list[int], width: int, wanted: set[str]
-) -> list[int]:
+def _headers(rows: Rows, body: Any, titles: list[int], width: int, wanted: set[str]) -> list[int]:
     """The lines just above the data that name its columns, the likeliest first."""
     worded = [
         one for one in titles if one < body[len(body) // 2] and not _COMMENT.match(rows[one][0])
@@ -111,8 +105,8 @@ def _headers(
     worded = [one for one in worded if not any(map(is_value, rows[one]))]
     # Settings put a few lines of numbers above a header, and many lines are another table.
     last = next((one for one in titles if worded and rows[one] == rows[worded[-1]]), 0)
-    start = next(line for line in body if line > last)
-    if sum(len(rows[line]) == width for line in body[: body.index(start)]) > 2:
+    start = int(body[(body > last).argmax()])
+    if sum(len(rows[line]) == width for line in body[body < start]) > 2:
         raise DataError(f"There is more than one table. Choose one, as with --header {last}.")
     if not any(titles[:1]) or titles[0] > start:
         if is_missing(rows[start][0]) and not is_missing(rows[body[-1]][0]):
@@ -130,16 +124,17 @@ def _headers(
 
 
 def _named(
-    rows: Rows, body: list[int], headers: list[list[str]], width: int, notes: list[str]
+    rows: Rows, body: Any, headers: list[list[str]], width: int, notes: list[str]
 ) -> pd.DataFrame:
     """A name that is blank or shared takes in those above and below it."""
-    own, width = list(map(rows.__getitem__, body)), max(map(len, headers), default=width)
+    own = list(compress(rows, np.bincount(body).tolist()))
+    width = max(map(len, headers), default=width)
     sizes = np.fromiter(map(len, own), int)
     size = sizes.max(initial=0)
     for short in np.flatnonzero(sizes < size):
         own[short] += ("",) * (size - sizes[short])
     cells = np.fromiter(chain.from_iterable(own), object).reshape(len(own), size)
-    table = pd.DataFrame(cells, np.array(body), dtype=object, copy=False)
+    table = pd.DataFrame(cells, body, dtype=object, copy=False)
     for line in table.index[sizes < min(width, table.shape[1])][:1]:
         notes.append(f"Too few cells on line {line}; the last ones count as missing.")
     for line in table.index[(table.iloc[:, width:] != "").any(axis=1)][:1]:

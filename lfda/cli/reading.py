@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lfda.cli import dates
-from lfda.cli.cells import is_missing, label, mark_shown, marks, numbers, refuse
+from lfda.cli.cells import is_missing, label, mark_shown, marks, numbers, refuse, stripped
 from lfda.cli.doubts import Glance, check_clock, check_codes, check_default_time
 from lfda.cli.layout import find_table, key, transposed
 from lfda.cli.rows import read_rows
@@ -49,9 +49,8 @@ def read_table(flags: Namespace, notes: list[str]) -> Table:
     numeric = [name for role in _ROLES[:4] for name in roles[role]]
     numeric = [name for name in numeric if name in roles["value"] or marks(cells[name].iloc[0])]
     shown = {name: flags.decimal or mark_shown(cells[name].to_numpy()) for name in numeric}
-    hinted = delimiter == ";" or any("," in "".join(cells[name].to_numpy()) for name in numeric)
-    usual = next(filter(None, shown.values()), None if hinted else ".")
-
+    hints = (delimiter == ";" or "," in "".join(cells[name].tolist()) for name in numeric)
+    usual = next(filter(None, shown.values()), None) or (None if any(hints) else ".")
     codes = [float(code.replace(",", ".")) for code in flags.missing if marks(code)]
 
     def read(name: str) -> Any:
@@ -65,7 +64,7 @@ def read_table(flags: Namespace, notes: list[str]) -> Table:
         return values
 
     first, *rest = (cells[name] for name in roles["time"])
-    text = dates.joined(first, *rest) if rest else first.str.strip()
+    text = dates.joined(first, *rest) if rest else stripped(first)
     time = _times(text, shown.get(text.name) or usual, flags.dates, notes)
     weights = groups = None
     values, covariates = (
@@ -122,10 +121,9 @@ def _fill_roles(roles: dict[str, list[str]], cells: pd.DataFrame, notes: list[st
 
 
 def _times(text: pd.Series, mark: str | None, order: str | None, notes: list[str]) -> Any:
-    blank = [cell for cell in text.to_numpy() if not cell[:1].isdigit() and is_missing(cell)]
-    refuse(
-        text, blank and text.isin(blank), "is not a time. Fill it in, or check --time and --header."
-    )
+    blank = [cell for cell in text.to_numpy() if not "0" <= cell < ":" and is_missing(cell)]
+    advice = "Fill it in, or check --time and --header."
+    refuse(text, blank and text.isin(blank), f"is not a time. {advice}")
     glance = Glance(text)
     if order == "clock" and glance.numeric:
         text = text.str.replace(r"(\d+)[.,]?(\d*)", lambda m: f"{m[1]}:{m[2]:0<2}", regex=True)

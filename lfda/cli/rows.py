@@ -1,4 +1,4 @@
-"""A text file or a workbook as rows of text, by their line numbers."""
+"""A text file or a workbook as rows of text."""
 
 import csv
 import io
@@ -14,13 +14,14 @@ from python_calamine import CalamineError, CalamineWorkbook
 from lfda.cli.cells import SPELLED, is_value
 from lfda.errors import DataError
 
-Rows = dict[int, tuple[str, ...]]
+Rows = list[tuple[str, ...]]
+"""Each stands at the number of its last line, from 1."""
 
 _FORMULA = re.compile(r'<c r="(\w+)"(?![^>]*"str")[^>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?')
 
 
 def read_rows(flags: Namespace, notes: list[str]) -> tuple[Rows, str | None]:
-    """Those that are not blank, and the delimiter; a workbook has none."""
+    """With the delimiter; a workbook has none."""
     try:
         content = sys.stdin.buffer.read() if flags.file == "-" else Path(flags.file).read_bytes()
         if flags.sheet or content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -36,14 +37,18 @@ def read_rows(flags: Namespace, notes: list[str]) -> tuple[Rows, str | None]:
         raise DataError("The input is not text, or needs --encoding utf-16.")
     mark = flags.delimiter or _delimiter(text)
     csv.field_size_limit(2**31 - 1)
-    stream = io.StringIO(text.replace("\t", " ") if mark == " " else text, newline=None)
+    content = (text.replace("\t", " ") if mark == " " else text).encode()
+    stream = io.TextIOWrapper(io.BytesIO(content), "utf-8")  # a StringIO is four times the size
     reader = csv.reader(stream, delimiter=mark, skipinitialspace=True)
     # The garbage collector skips tuples of text, but would scan a million lists again and again.
-    rows = dict((reader.line_num, tuple(row)) for row in reader if "".join(row).strip())  # noqa: C402
-    for line, row in rows.items() if '"' in text else ():
-        _, *swallowed = mark.join(row).rstrip().split("\n")
+    found, rows = [(), *map(tuple, reader)], Rows()
+    if len(found) > reader.line_num:  # no quoted cell spans lines
+        return found, mark
+    for row in found:
+        _, *swallowed = mark.join(row).split("\n")
         if swallowed and sum(map(is_value, swallowed[0].split(mark))) > 1:
-            raise DataError(f"Line {line - len(swallowed)} has a quote that is not closed.")
+            raise DataError(f"Line {len(rows)} has a quote that is not closed.")
+        rows += [*[()] * len(swallowed), row]
     return rows, mark
 
 
@@ -76,13 +81,11 @@ def _sheet(content: bytes, wanted: str | None, notes: list[str]) -> Rows:
         # Programs leave a formula's result out, or store 0 and ask the spreadsheet to work it out.
         archive = ZipFile(io.BytesIO(content))
         results = dict(_FORMULA.findall(archive.read(part).decode()))
-        stale = b"fullCalcOnLoad" in archive.read("xl/workbook.xml") and {*results.values()} <= {
-            "0"
-        }
+        asks = b"fullCalcOnLoad" in archive.read("xl/workbook.xml")
+        stale = asks and {*results.values()} <= {"0"}
         for cell in (cell for cell, result in results.items() if stale or not result):
             raise DataError(f"The formula in {cell} has no result. Open and save the workbook.")
-    rows = {line: tuple(map(_text, row)) for line, row in enumerate(cells, 1)}
-    return {line: row for line, row in rows.items() if "".join(row).strip()}
+    return [(), *(tuple(map(_text, row)) for row in cells)]
 
 
 def _text(value: object) -> str:
