@@ -1,6 +1,7 @@
 import io
 import sys
 from datetime import datetime, timedelta
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -504,3 +505,20 @@ def test_advice_on_a_split_time_names_every_part(read):
     text = "year,month,day,y" + "".join(f"\n2020,{1 + n // 4},{1 + n % 4},{n}" for n in range(8))
     with pytest.raises(DataError, match="--time 'year' --time 'month' --time 'day',"):
         read(text)
+
+
+@pytest.mark.parametrize("name", ["levels.xls", "levels.ods"])
+def test_other_kinds_of_workbook(name):
+    table = read_file(Path(__file__).with_name("reference") / name)
+    assert_array_equal(table.time, np.datetime64("2020-01-01T06") + np.arange(3) * 24)
+    assert (table.names, table.values[:, 0].tolist()) == (("level",), [1.234, 2.5, 4])
+
+
+def test_an_underscore_is_no_part_of_a_number(read):
+    with pytest.raises(DataError, match="'1_0' is not a number"):
+        read("t,y\n1,2\n2,1_0\n3,4\n")
+
+
+def test_lines_are_counted_through_a_cell_that_spans_them(read):
+    with pytest.raises(DataError, match="Line 6, column 'y'"):
+        read('t,y,note\n1,2,"one\ntwo"\n\n2,3,\n3,x,\n4,5,\n')

@@ -173,12 +173,14 @@ class Estimate:
             return over if abs(over) > 2e-3 else 0
 
         inner, outer = 0.0, min(target * float(np.linalg.norm(row)), farthest)
-        for _ in range(12):
+        for turn in range(14):
             if excess(outer) >= 0:
                 found = scipy.optimize.brentq(excess, inner, outer, xtol=1e-4 * outer)
                 return float(centre + sign * found)
             if outer >= farthest:
                 break
             ratio = target / max(target + excess(outer), 1e-9)
-            inner, outer = outer, min(outer * min(1.02 * ratio, 2 * ratio - 1, 3), farthest)
+            # Without noise the rise is all rounding, and the steps would dwindle.
+            growth = min(1.02 * ratio, 2 * ratio - 1, 3) if turn < 8 else 3
+            inner, outer = outer, min(outer * growth, farthest)
         return edge

@@ -299,6 +299,7 @@ class _Search:
         for axis in self.axes if self.anatomy and not all(self.anatomy.constant) else ():
             if not axis.anatomy.is_place(axis.index):
                 best = min(best, self._mirrored(best, axis.index), key=lambda start: start.value)
+        best = self._with_even_ratios(best)
         if self.anatomy:
             order = np.arange(len(best.point))
             order[: self.count] = self.anatomy.fixed_order(best.point[: self.count], self.bounds)
@@ -314,6 +315,15 @@ class _Search:
         objective = self.objective
         point, value = refine(objective, start.point, start.steps, self.bounds, objective.values)
         return _Start(value, point, start.steps)
+
+    def _with_even_ratios(self, best: _Start) -> _Start:
+        """At λ = ∞ all ratios fit alike. Limits depend on them, so rounding must not choose."""
+        settings, point = self.objective.settings, best.point.copy()
+        if not settings.free(["ratios"]) or self.objective.score_at(point).lam < math.inf:
+            return best
+        for index, grid in enumerate(self.grids[: len(settings.ratios) - 1], self.count):
+            point[index] = grid.start
+        return best._replace(point=point) if self.objective(point) < best.value + 1e-6 else best
 
     def _mirrored(self, best: _Start, index: int) -> _Start:
         """A curve that is turned about, as a Gompertz curve is by the sign of its rate, can fit
