@@ -522,3 +522,78 @@ def test_an_underscore_is_no_part_of_a_number(read):
 def test_lines_are_counted_through_a_cell_that_spans_them(read):
     with pytest.raises(DataError, match="Line 6, column 'y'"):
         read('t,y,note\n1,2,"one\ntwo"\n\n2,3,\n3,x,\n4,5,\n')
+
+
+def table_of(header, times, values=None, mark=","):
+    cells = zip(times, values or (20 + np.sin(range(len(times)))).round(1), strict=True)
+    return "\n".join([header, *(f"{time}{mark}{value}" for time, value in cells)])
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "options", "last"),
+    [
+        ("t,y", ["202103132330", "202103140000"], {}, "2021-03-14T00:00"),
+        ("t,y", ["2021031322", "2021031323"], {}, "2021-03-13T23:00"),
+        ("Date,y", ["210331", "210401"], {"dates": "ymd"}, "2021-04-01"),
+        ("t,y", ["1871.09", "1871.1"], {"dates": "ymd"}, "1871-10-01"),
+        ("t,y", ["2020M01", "2020M02"], {}, "2020-02-01"),
+        ("t,y", ["2021-03-13 23:00", "2021-03-13 24:00"], {}, "2021-03-14"),
+        ("t,y", ["2021-03-13 10:00:00:250"], {}, "2021-03-13T10:00:00.25"),
+        ("d,c,half,y", ["2021-03-13,11:00,AM", "2021-03-13,01:00,PM"], {}, "2021-03-13T13:00"),
+        ("d,c,Millitm,y", ["2021-03-13,1:00:00,50"], {}, "2021-03-13T01:00:00.05"),
+        ("c,d,y", ["10:00,2021-03-13", "09:00,2021-03-14"], {}, "2021-03-14T09:00"),
+        ("yr,doy,hhmm,y", ["2021,72,0", "2021,72,130"], {"time": [1, 2, 3]}, "2021-03-13T01:30"),
+    ],
+)  # fmt: skip
+def test_loggers_ways_of_writing_an_instant(read, header, times, options, last):
+    table = read(table_of(header, times), **options)
+    assert (table.time[-1], table.names) == (np.datetime64(last), ("y",))
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "options", "minutes"),
+    [
+        ("t,y", ["0:00", "50:00", "1:00:00"], {}, [0, 50, 60]),
+        ("t (mm:ss),y", ["00:30", "01:00"], {}, [0.5, 1]),
+        ("t (hh:mm),y", ["00:30", "01:00"], {}, [30, 60]),
+        ("t,y", ["0930", "1000"], {"dates": "clock"}, [570, 600]),
+        ("Hour,Minute,y", ["10,45", "11,0"], {"time": [1, 2]}, [645, 660]),
+    ],
+)
+def test_loggers_ways_of_writing_a_clock(read, header, times, options, minutes):
+    time = read(table_of(header, times), **options).time
+    assert (time / np.timedelta64(1, "m")).tolist() == minutes
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (table_of("t,y", range(5), [0, 0.1, -9999, 0, 0]), {}, "--missing -9999"),
+        (table_of("t,y", range(8), [1, 2, 3, -6999, 4, 5, 6, 7]), {}, "--missing -6999"),
+        (table_of("t,y", range(8), [1, 2, 3, -999.25, 4, 5, 6, 7]), {}, "--missing -999.25"),
+        (table_of("Date,y", [210331, 210401]), {}, "--dates ymd"),
+        (table_of("t,y", [f"{1871 + k // 6}.0{1 + k % 6}" for k in range(9)]), {}, "a month"),
+        (table_of("t,y", ["0930", "1000"]), {}, "--dates clock"),
+        (table_of("t,y", ["11:00", "12:00", "1:00", "2:00"]), {}, "turns back"),
+        (table_of("Day,Month,Year,y", ["1,3,2021", "2,3,2021"]), {}, "--time 'Year'"),
+        (table_of("yr,mo,dy,hr,mn,y", ["2021,3,1,0,0", "2021,3,1,0,10"]), {}, "--time 'mn'"),
+        ("t,y\n0,1\n1,2\n\nSensor B\n0,5\n1,6", {}, "start again at line 6"),
+        ("t  a  b\n0  1  5\n1     6\n2  3  7", {}, "Line 3 lacks cells"),
+        ("t y z\n  degC hPa\n0 1 5\n1 2 7", {"value": "degC"}, "no column"),
+        (table_of("Year,y", [2000, 2001, "2002*", 2003]), {"header": 1}, "'2002\\*'"),
+        (table_of("t,y", range(5), [1.5, 2, "OVER", "OVER", "OVER"]), {}, "'OVER' is not"),
+    ],
+)
+def test_what_would_be_misread_is_refused(read, content, options, message):
+    with pytest.raises(DataError, match=message):
+        read(content, **options)
+
+
+def test_decimal_commas_between_spaces(read):
+    table = read("Zeit Wert\n0,5 20,1\n1,5 20,9\n")
+    assert (table.time.tolist(), table.values[:, 0].tolist()) == ([0.5, 1.5], [20.1, 20.9])
+
+
+def test_a_footnote_with_numbers_in_it_is_no_row(read):
+    table = read("Year Jan Feb\n1880 1 2\n1881 3 4\n1882 5 7\n\nDivide by 100 to get degrees.\n")
+    assert table.time.tolist() == [1880, 1881, 1882]

@@ -16,7 +16,7 @@ FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _MISSING = re.compile(r"[-*–—.?]*|#?n[/.]?a\.?|-?nan|nat|null|none|missing|<na>|\\n", re.I)
 _GROUPED = r"[1-9]\d{0,2}(?:[,\s'’]\d\d)*(?:[,\s'’]\d{3})+"
 _NUMBER = re.compile(rf"[-+−]?(?:(?:(?:{_GROUPED}|\d+)(?:\.\d*)?|\.\d+)(?:e[-+−]?\d+)?|inf)", re.I)
-_DATE = rf"\d+[-/.]\d+[-/.]?\d*|\d{{8}}|\d{{4}}.?[qw]\d[-\d]*|q\d.\d{{4}}|{SPELLED}|\d+ days?"
+_DATE = rf"\d+[-/.]\d+[-/.]?\d*|\d{{8}}|\d{{4}}.?[qwm]\d[-\d]*|q\d.\d{{4}}|{SPELLED}|\d+ days?"
 _CLOCK = r"\d[\d:., ]*(?:[ap]m)? ?[a-z]{0,4}(?:[-+][\d:]+)?"
 _TIME = re.compile(rf"(?:{_DATE})(?:(?:t|,? +|,? at ){_CLOCK})?|(?=[\d.]+:){_CLOCK}", re.I)
 _AS_POINT = {".": {}, ",": str.maketrans(",.", ".,")}

@@ -12,9 +12,14 @@ from lfda.cli.dates import COMPACT
 from lfda.cli.layout import TIME_NAME
 from lfda.errors import DataError
 
-_CALENDAR = re.compile(r"y(ea)?r|yy+|mo(n|nth)?|mm|da?y|dd|doy|h(ou)?r|hh|quarter|week|time", re.I)
+_CALENDAR = re.compile(
+    r"y(ea)?r|yy+|mo(n|nth)?|mm|da?y|dd|doy|h(ou)?r|hh|quarter|week|time|minute|mn|second|ss|hhmm",
+    re.I,
+)
 _COUNTER = re.compile(r"#|(frame|sample|scan|record|row|cycle|index|idx|n[or]?)(\b|_).*", re.I)
-_CODE = re.compile(r"-?(99+\.?9*0*|3276[78]|65535|.*e\+[23]\d)|-([129]0*|7{3,}|8{3,}|9\.9+)")
+_CODE = re.compile(
+    r"-?(99+\.?9*0*|\d?999+\d?(\.\d+)?|3276[78]|65535|.*e\+[23]\d)|-([129]0*|7{3,}|8{3,}|9\.9+)"
+)
 
 
 class Glance:
@@ -24,7 +29,9 @@ class Glance:
         present = (cell.strip() for cell in column.to_numpy() if not is_missing(cell))
         self.name, self.cells = str(column.name), list(islice(present, 200))
         own = [cell.replace(",", ".") for cell in self.cells if marks(cell)]
-        self.numeric = bool(own) and 2 * len(own) >= len(self.cells)
+        self.numeric = bool(own) and any(
+            2 * len(kind(own)) >= len(kind(self.cells)) for kind in (list, set)
+        )
         compact = self.numeric and all(re.fullmatch(COMPACT, cell) for cell in own)
         self.compact = compact and ("." not in own[0] or min(own) < "1")
         self.dated = self.compact or (not self.numeric and any(map(is_value, self.cells[:1])))
@@ -43,14 +50,17 @@ def check_default_time(
     across = Glance(pd.Series([one.name for one in others], dtype=object))
     if across.strict and not (first.timed or first.dated or (first.strict and not first.counts)):
         raise DataError("The header looks like times. Give --transpose if it is, or else --time 1.")
-    if others and not grouped and _is_split(first, others[0]):
-        more = takewhile(lambda one: _CALENDAR.fullmatch(one.name), others[1:])
+    more = list(takewhile(lambda one: _CALENDAR.fullmatch(one.name), others[1:]))
+    named = more and all(_CALENDAR.fullmatch(one.name) for one in (first, others[0]))
+    if others and not grouped and (named or _is_split(first, others[0])):
         both = " ".join(f"--time {one.name!r}" for one in (first, others[0], *more))
         raise DataError(f"Time seems split over columns. Join them, as in {both}, or choose one.")
     others = others if first.numeric and not first.dated else []
     for other in others:
         doubts = {
             "holds dates": other.dated and not (first.timed and first.ordered and all(first.steps)),
+            "varies, and it does not": first.cells[1:] and not grouped and not first.steps.any()
+            and other.strict,
             "follows a count": first.row_numbers and others[1:] and "column " not in other.name,
             "rises with a count": first.counts and _COUNTER.fullmatch(first.name)
             and other.strict and other is others[0] and others[1:],
@@ -79,22 +89,37 @@ def _is_split(first: Glance, second: Glance) -> bool:
     return bool(first.ordered and whole and counts)
 
 
-def check_clock(cells: pd.Series, values: Any) -> None:
-    """10.30 may be a clock if, over more than an hour, the fractions never reach 0.6."""
-    fractions, few = set(np.round(values[:5000] % 1, 6).tolist()), len(set(values[:5000])) < 8
-    if max(fractions) < 0.6 and not (few or fractions <= {0, 0.25, 0.5}) and np.ptp(values // 1):
-        clocks = cells.str.fullmatch(r"[012]?\d([.,][0-5]\d?)?").all()
-        refuse(cells, clocks, "could be a clock or a number. Give --dates clock, or --dates none.")
+def check_plain(cells: pd.Series, values: Any) -> None:
+    """Refuse numbers whose last digits never run beyond a clock's minutes, or a year's months."""
+    few, fractions = len(set(values[:5000])) < 8, set(np.round(values[:5000] % 1, 6).tolist())
+    gapped = max(fractions) < 0.6 and not (few or fractions <= {0, 0.25, 0.5})
+    padded = cells.iloc[:5000].str.match(r"0\d\d\d$").any() and np.ptp(values // 100)
+    doubts = {
+        (r"[012]?\d([.,][0-5]\d?)?", "a clock", "clock"): gapped and np.ptp(values // 1),
+        (r"[012]\d[0-5]\d", "a clock", "clock"): padded,
+        (r"\d{4}\.(0[1-9]|1[012]?)", "a month", "ymd"): gapped and np.ptp(values // 1),
+        (r"\d\d[01]\d[0-3]\d", "a date", "ymd"): "date" in str(cells.name).lower(),
+    }
+    for pattern, what, order in filter(doubts.get, doubts):
+        flags = f"--dates {order}, or --dates none"
+        refuse(
+            cells, cells.str.fullmatch(pattern).all(), f"could be {what} or a number. Give {flags}."
+        )
 
 
 def check_codes(cells: pd.Series, values: Any) -> None:
     """Refuse values beyond a wide gap at either end, if they look like codes or are repeated."""
     distinct, counts = np.unique(values[values == values], return_counts=True)
-    for j, inner in ((0, 1), (1, 2), (-1, -2), (-2, -3)) if len(distinct) > 5 else ():
-        gap, spread = abs(distinct[j] - distinct[inner]), np.ptp(distinct[2:-2])
-        if distinct[j] < 0 <= distinct[inner] and (counts[j] > 1 or distinct[j] < -9):
-            spread = min(spread, 4 * (np.quantile(distinct[inner:], 0.1) - distinct[inner]))
-        coded = _CODE.fullmatch(f"{distinct[j]:.7g}") and gap > spread
-        if coded or (counts[j] > 2 and gap > 5 * np.ptp(distinct[2:-2])):
+    ends = [(0, 1), (-1, -2), (1, 2), (-2, -3)][: 4 if len(distinct) > 5 else 2]
+    for j, inner in ends if len(distinct) > 1 else ():
+        gap, text = abs(distinct[j] - distinct[inner]), f"{distinct[j]:.7g}"
+        if len(distinct) > 5:
+            spread = middle = np.ptp(distinct[2:-2])
+            if distinct[j] < 0 <= distinct[inner] and (counts[j] > 1 or distinct[j] < -9):
+                spread = min(spread, 4 * (np.quantile(distinct[inner:], 0.1) - distinct[inner]))
+        else:  # so few values say little of their spread
+            rest, middle = np.abs(np.delete(distinct, j)).max(), np.inf
+            spread = 3 * rest if "99" in text else np.inf
+        if (_CODE.fullmatch(text) and gap > spread) or (counts[j] > 2 and gap > 5 * middle):
             flags = f"--missing {distinct[j]:.12g} if it means missing, or else --missing none"
             refuse(cells, values == distinct[j], f"stands far from the rest. Give {flags}.")

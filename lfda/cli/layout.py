@@ -35,7 +35,7 @@ def transposed(rows: Rows) -> Rows:
 
 def find_table(rows: Rows, header: int | None, wanted: set[str], notes: list[str]) -> pd.DataFrame:
     """Its cells, by line and name. `attrs` has the "aliases" of each name, and the lines that
-    "repeat" the header. The `wanted` names tell the header from a row of units."""
+    are "short". The `wanted` names tell the header from a row of units."""
     start = (header or 0) + 1
     # Random places, as every other line may be blank.
     places = sorted(Random(0).sample(range(len(rows)), min(len(rows), 800)))
@@ -54,20 +54,19 @@ def find_table(rows: Rows, header: int | None, wanted: set[str], notes: list[str
     if header is None and len(body):
         above = _headers(rows, body, titles, width, wanted)
     heads, top = [rows[line] for line in above], max(above, default=0)
-    repeats = [line for line in titles if line > top and rows[line] in heads]
     # What else looks like a header starts another table, or is a slip that its column will name.
     strays = [line for line in titles if line > top and rows[line] not in heads and len(body)]
     strays = [line for line in strays if not rows[line][0].lstrip().startswith((*"#%;",))]
-    strays = [one for one in strays if body[0] < one < body[-1] or any(map(is_value, rows[one]))]
-    end = min((one for one in strays if header and one > body[0]), default=len(rows))
+    slips = {one for one in strays if len(rows[one]) <= width and any(map(is_value, rows[one]))}
+    strays = [line for line in strays if body[0] < line < body[-1] or line in slips]
+    starts = (one for one in strays if one > body[0] and not rows[one][0].strip()[:1].isdigit())
+    end = min(starts, default=len(rows)) if header else len(rows)
     body = np.insert(body, body.searchsorted(strays), strays)
     body = body[(top < body) & (body < end)]
     if len(skipped := np.delete(np.arange(len(rows)), np.r_[body, blanks, above[:1]].astype(int))):
         text, more = label(" ".join(rows[skipped[0]]))[:40], f", and {len(skipped) - 1} more"
         notes.append(f"Skipped line {skipped[0]}: not data ({text!r}){more * (len(skipped) > 1)}.")
-    table = _named(rows, body, [_names(row, width) for row in heads], width, notes)
-    table.attrs["repeat"] = repeats
-    return table
+    return _named(rows, body, [_names(row, width) for row in heads], width, notes)
 
 
 def _unsure(rows: Rows, lead: int) -> list[int]:
@@ -115,10 +114,11 @@ def _headers(rows: Rows, body: Any, titles: list[int], width: int, wanted: set[s
 
     def merit(line: int) -> tuple[object, ...]:
         names = _names(rows[line], width)
-        lacking, timed = abs(len({*names} - {""}) - width), any(map(TIME_NAME.fullmatch, names))
+        lacking, timed = max(width - len({*names} - {""}), 0), any(map(TIME_NAME.fullmatch, names))
         return len(wanted & {*map(key, names)}), timed, -lacking, names[-1][:1] not in "([", line
 
     near = [line for line in titles if line < start][-4:]
+    near = [line for line in near if len(rows[line]) >= width] or near  # else it may be shifted
     best = max(near, key=merit)
     return [best, *(line for line in near if line > best or line == best - 1)]
 
@@ -135,7 +135,7 @@ def _named(
         own[short] += ("",) * (size - sizes[short])
     cells = np.fromiter(chain.from_iterable(own), object).reshape(len(own), size)
     table = pd.DataFrame(cells, body, dtype=object, copy=False)
-    for line in table.index[sizes < min(width, table.shape[1])][:1]:
+    for line in (shorts := body[sizes < min(width, size)].tolist())[:1]:
         notes.append(f"Too few cells on line {line}; the last ones count as missing.")
     for line in table.index[(table.iloc[:, width:] != "").any(axis=1)][:1]:
         raise DataError(
@@ -151,5 +151,5 @@ def _named(
         name = (stack[0] * (uses[stack[0]] == 1)) or label(" ".join(stack)) or f"column {j}"
         aliases[f"{name} ({j})" if name in aliases else name] = [*stack, str(j)]
     table = table.iloc[:, : len(aliases)].set_axis(list(aliases), axis=1)
-    table.attrs["aliases"] = aliases
+    table.attrs.update(aliases=aliases, short=shorts[:2])
     return table

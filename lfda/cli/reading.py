@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from lfda.cli import dates
-from lfda.cli.cells import is_missing, label, mark_shown, marks, numbers, refuse, stripped
-from lfda.cli.doubts import Glance, check_clock, check_codes, check_default_time
+from lfda.cli.cells import is_missing, label, mark_shown, marks, numbers, refuse
+from lfda.cli.doubts import Glance, check_codes, check_default_time, check_plain
 from lfda.cli.layout import find_table, key, transposed
 from lfda.cli.rows import read_rows
 from lfda.errors import DataError
 
 _ROLES = "time", "value", "covariate", "weights", "group"
+_CLOCK = re.compile(r"\d\d?(:.*|\.\d\d\.\d\d)")
 
 
 class Table(NamedTuple):
@@ -34,17 +35,19 @@ def read_table(flags: Namespace, notes: list[str]) -> Table:
     given = {role: np.ravel(vars(flags).get(role) or []).tolist() for role in _ROLES}
     wanted = {key(name) for names in given.values() for name in names}
     cells = find_table(transposed(rows) if flags.transpose else rows, flags.header, wanted, notes)
-    repeats, aliases = cells.attrs.pop("repeat"), cells.attrs.pop("aliases")
+    shorts, aliases = cells.attrs.pop("short"), cells.attrs.pop("aliases")
     roles = {role: [_find(aliases, name, role) for name in names] for role, names in given.items()}
     _fill_roles(roles, cells, notes)
-    if repeats and not roles["group"]:
-        stamps, later = cells[roles["time"]].agg(" ".join, axis=1), cells.index > repeats[0]
-        if stamps[later].isin(stamps[~later]).mean() > 0.5:
-            advice = (
-                f"The times start again at line {repeats[0]}. Choose a block by its --header LINE."
-            )
-            refuse(stamps, flags.header is None and later, advice)
-            cells = cells[~later]
+    if delimiter == " " and not flags.delimiter and shorts and shorts[0] < cells.index[-1]:
+        advice = "Write NA for each, or give --delimiter space if they are the last ones."
+        raise DataError(f"Line {shorts[0]} lacks cells, and spaces do not show which. {advice}")
+    text = dates.joined(*(cells[name] for name in roles["time"]))
+    if not roles["group"] and (later := _later_blocks(text)).any():
+        again = f"The times start again at line {text.index[later][0]}"
+        if flags.header is None:
+            raise DataError(f"{again}. Choose a block by its --header LINE.")
+        notes.append(f"{again}; the rest is left out.")
+        cells, text = cells[~later], text[~later]
 
     numeric = [name for role in _ROLES[:4] for name in roles[role]]
     numeric = [name for name in numeric if name in roles["value"] or marks(cells[name].iloc[0])]
@@ -63,9 +66,7 @@ def read_table(flags: Namespace, notes: list[str]) -> Table:
             check_codes(own, values)
         return values
 
-    first, *rest = (cells[name] for name in roles["time"])
-    text = dates.joined(first, *rest) if rest else stripped(first)
-    time = _times(text, shown.get(text.name) or usual, flags.dates, notes)
+    time = _times(text, shown.get(text.name) or usual, flags.dates, notes, not roles["group"])
     weights = groups = None
     values, covariates = (
         pd.DataFrame({name: read(name) for name in roles[role]}, cells.index)
@@ -80,6 +81,13 @@ def read_table(flags: Namespace, notes: list[str]) -> Table:
         groups = cells[name].map({cell: label(cell) for cell in cells[name].unique()})
         refuse(cells[name], groups == "", "names no group. Fill it in.")
     return Table(time, text, values, covariates, weights, groups)
+
+
+def _later_blocks(text: pd.Series) -> Any:
+    """The rows from the first break after which most times have been seen already."""
+    breaks = np.diff(text.index, prepend=text.index[:1]) > 1
+    later = np.cumsum(breaks & text.duplicated().to_numpy() if breaks.any() else breaks) > 0
+    return later & (later.any() and text[later].isin(text[~later]).mean() > 0.5)
 
 
 def _find(aliases: dict[str, list[str]], name: str, role: str) -> str:
@@ -103,9 +111,17 @@ def _fill_roles(roles: dict[str, list[str]], cells: pd.DataFrame, notes: list[st
     if others and not roles["time"]:
         first, *others = others
         beside = "".join(others[0].cells[:1]) if others and first.dated else ""
-        clock = re.fullmatch(r"\d\d?(:.*|\.\d\d\.\d\d)", beside) and ":" not in first.cells[0]
+        if beside and _CLOCK.fullmatch(first.cells[0]) and others[0].dated and ":" not in beside:
+            first, others[0], beside = others[0], first, first.cells[0]
+        clock = _CLOCK.fullmatch(beside) and ":" not in first.cells[0]
         roles["time"] = [first.name, *([others.pop(0).name] if clock else [])]
         check_default_time(first, others, bool(roles["group"] or clock), notes)
+    for one in others[:] if roles["time"] else ():  # what is left of a clock
+        follows = cells.columns.get_loc(one.name) == cells.columns.get_loc(roles["time"][-1]) + 1
+        half = re.fullmatch("(?i)([ap]m)+", "".join(one.cells))
+        small = re.fullmatch("(?i)millitm|milliseconds?", one.name)
+        if follows and (half or small) and ":" in cells[roles["time"][-1]].iloc[0]:
+            roles["time"].append(others.pop(others.index(one)).name)
     for one in [] if roles["value"] else others:
         if one.numeric and not one.row_numbers:  # a slip in it is then reported, not skipped
             roles["value"].append(one.name)
@@ -120,20 +136,22 @@ def _fill_roles(roles: dict[str, list[str]], cells: pd.DataFrame, notes: list[st
         )
 
 
-def _times(text: pd.Series, mark: str | None, order: str | None, notes: list[str]) -> Any:
+def _times(
+    text: pd.Series, mark: str | None, order: str | None, notes: list[str], runs: bool
+) -> Any:
     blank = [cell for cell in text.to_numpy() if not "0" <= cell < ":" and is_missing(cell)]
     advice = "Fill it in, or check --time and --header."
     refuse(text, blank and text.isin(blank), f"is not a time. {advice}")
     glance = Glance(text)
-    if order == "clock" and glance.numeric:
-        text = text.str.replace(r"(\d+)[.,]?(\d*)", lambda m: f"{m[1]}:{m[2]:0<2}", regex=True)
-    elif order != "none" and glance.compact and text.str.fullmatch(dates.COMPACT).all():
-        notes.append(
-            f"Read times like {text.iloc[0]} as dates; --dates none keeps them as numbers."
-        )
-    elif order == "none" or glance.numeric:
+    compact = glance.compact and text.str.fullmatch(dates.COMPACT).all()
+    asked = order == "clock" or (order and re.fullmatch(r"\d{6,}|\d{4}\.\d\d?", text.iloc[0]))
+    if order == "none" or (glance.numeric and not (asked or compact)):
         values = numbers(text, mark)
         if order != "none":
-            check_clock(text, values)
+            check_plain(text, values)
         return values
-    return dates.times(text, order, notes)
+    if glance.numeric and not order:
+        notes.append(f"Read {text.iloc[0]} and the like as dates; --dates none keeps them numbers.")
+    return dates.times(
+        dates.spelled_out(text, order) if glance.numeric else text, order, notes, runs
+    )

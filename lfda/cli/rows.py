@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from lfda.cli.cells import SPELLED, is_value
+from lfda.cli.cells import SPELLED, is_value, marks
 from lfda.errors import DataError
 
 Rows = list[tuple[str, ...]]
@@ -57,14 +57,16 @@ def _delimiter(text: str) -> str:
     lines = [one for one in text[-(10**6) :].splitlines() if re.match(r"(?!\s*[#%]|; ).*\d", one)]
     lines = lines[-40:][len(lines[-40:]) // 4 :]
     found = [mark for mark in "\t;,|" if 2 * sum(mark in line for line in lines) > len(lines)]
+    words = [line.split() for line in lines]
+    if found == [","] and all(w[1:] and all(marks(c) and c[-1] != "," for c in w) for w in words):
+        return " "  # the commas are decimal marks
     if len(found) < 2:
         return found[0] if found else " "
     from clevercsv import Detector
 
     sample = re.sub(SPELLED, "0", "\n".join(lines), flags=re.I)
-    return (
-        getattr(Detector().detect(sample, found, method="consistency"), "delimiter", "") or found[0]
-    )
+    dialect = Detector().detect(sample, found, method="consistency")
+    return getattr(dialect, "delimiter", "") or found[0]
 
 
 def _sheet(content: bytes, wanted: str | None, notes: list[str]) -> Rows:
