@@ -35,10 +35,14 @@ if TYPE_CHECKING:
     from lfda.penalties.matrix import penalty_matrix
     from lfda.penalties.single import penalty
     from lfda.plots import plot
+    from lfda.research.eigen import Eigenfunctions, eigenfunctions
+    from lfda.research.green import green
+    from lfda.results.bands import Band
+    from lfda.results.curves import Curve
     from lfda.results.fit import Fit
     from lfda.results.functionals import Functional, at, integral
     from lfda.results.scanning import Scan, scan
-    from lfda.results.uncertainty import Band
+    from lfda.results.storage.fits import load
     from lfda.simulation.jolicoeur import jolicoeur
     from lfda.simulation.study import Study, study
 
@@ -54,7 +58,11 @@ _HOMES = {
     "bases.symbolic": "SymbolicBasis",
     "results.fit": "Fit",
     "results.functionals": "Functional at integral",
-    "results.uncertainty": "Band",
+    "results.bands": "Band",
+    "results.storage.fits": "load",
+    "research.eigen": "Eigenfunctions eigenfunctions",
+    "research.green": "green",
+    "results.curves": "Curve",
     "learning.checking": "ModelCheck check_model",
     "learning.discovery": "discover",
     "learning.pda": "PDA pda",

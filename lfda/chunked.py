@@ -1,19 +1,22 @@
 """The fit of curves that Dask holds: the same `Fit`, whose values are gathered lazily."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from lfda.batches import InMemory
 from lfda.data.chunks import OnDask, task
-from lfda.data.labels import Labels
+from lfda.data.picking import picked
 from lfda.data.samples import Samples
-from lfda.data.values import Array
+from lfda.data.sifting import without_copies
+from lfda.data.values import Array, Indices
 from lfda.estimation.estimates import Estimate, Limits
 from lfda.estimation.parts import Part
+from lfda.estimation.run import solve
 from lfda.model.request import Request
+from lfda.results.bands import Spread
 from lfda.results.fit import Fit
 from lfda.results.gathering import Filler, Gatherer
 
@@ -25,17 +28,27 @@ class ChunkedFit(Fit):
 
     @classmethod
     def of(cls, request: Request, estimate: Estimate | Limits | None = None) -> "Fit":
-        fit = super().of(request, estimate)
-        fit._gatherer = _LazyGatherer(**vars(fit._gatherer))
-        fit._labels = _LazyLabels(**vars(request.labels))
-        return fit
+        parts: Any = solve(request, estimate)
+        gatherer = _LazyGatherer(parts, request.labels.samples)
+        return cls(gatherer, request.labels, request.model, request.settings)
 
     def __repr__(self) -> str:
         return f"ChunkedFit({self.samples.count} curves, fitted lazily)"
 
-    def _obeying(self, t: Array, nu: int) -> Any:
-        obeying = super()._obeying(t, nu)
-        return lambda limits: limits.rechunk({0: -1}).map_blocks(obeying, dtype=float)
+    def _repr_html_(self) -> Any:
+        return None
+
+    def _obeying(self, found: Spread, t: Array, nu: int) -> Spread:
+        rule = self._rule_of_shape(t, nu)
+        return found.within(lambda limits: limits.rechunk({0: -1}).map_blocks(rule, dtype=float))
+
+    def only(self, curves: Indices, alone: bool) -> Any:
+        """They are fitted now, and held in memory."""
+        labels = picked(self.labels, curves, alone)
+        if self.asked.counts_rows:  # as each chunk has
+            labels = replace(labels, samples=without_copies(labels.samples))
+        gatherer = self.gatherer.only(curves, labels.samples)
+        return Fit(gatherer, labels, self.model, self.asked.of_some(curves))
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,17 @@ class _LazyGatherer(Gatherer):
         blocks = self._each_chunk(lambda own: own.by_curve(read, *shape, alike=alike), shapes)
         return np.concatenate(blocks, axis=-1)
 
+    def groups(self) -> list[Indices]:
+        ends = np.cumsum([chunk.count for chunk in self.parts.chunks])
+        return np.split(np.arange(ends[-1]), ends[:-1])
+
+    def _holding(self, curves: Indices) -> list[Part]:
+        pairs = zip(self.parts.chunks, self.groups(), strict=True)
+        parts = OnDask([chunk for chunk, own in pairs if np.isin(own, curves).any()]).map(
+            lambda part: part
+        )
+        return [part for part in parts if np.isin(part.observed.curves, curves).any()]
+
     def by_row(self, fill: Filler, elsewhere: float) -> Array:
         chunks, n = self.parts.chunks, len(self.samples.t)
         shapes = [(n, one.count) if one.rows is None else (len(one.rows), 1) for one in chunks]
@@ -69,27 +93,3 @@ class _LazyGatherer(Gatherer):
 
 def _read_chunk(read: Callable[[Gatherer], Array], parts: list[Part], samples: Samples) -> Array:
     return read(Gatherer(InMemory(parts), samples)).astype(np.float64, copy=False)
-
-
-class _LazyLabels(Labels):
-    """Every result is a DataArray, with the curves of a long table along "group"."""
-
-    def _labelled(self, values: Any, dims: list[Any], **coords: Any) -> Any:
-        source, along = self.source, self.source.dims[self.samples.axis]
-        kept = {name: one for name, one in source.coords.items() if along not in one.dims}
-        if self.samples.names is not None:
-            dims, kept = [*dims, "group"], kept | {"group": self.samples.names}
-        return type(source)(values, kept | coords, dims, source.name)
-
-    def per_curve(self, values: Array) -> Any:
-        dims = [dim for j, dim in enumerate(self.source.dims) if j != self.samples.axis]
-        return self._labelled(values.reshape(self.samples.curve_shape), dims)
-
-    def along(self, table: Array, shape: tuple[int, ...], t: Any = None) -> Any:
-        if len(shape) != 1:
-            return super().along(table, shape) if shape else self.per_curve(table[0])
-        dims, time = list(self.source.dims), self.source.dims[self.samples.axis]
-        if t is None:
-            dims[self.samples.axis] = "coefficient"
-        coords = {} if t is None else {time: np.asarray(t)}
-        return self._labelled(super().along(table, shape), dims, **coords)

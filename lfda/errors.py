@@ -56,6 +56,10 @@ class DataError(LfdaError):
     """The data or the options cannot be smoothed as given."""
 
 
+class NoSuchCurveError(DataError, KeyError, IndexError):
+    """A fit has no curve of that name, or at that place."""
+
+
 class OperatorError(LfdaError):
     """An operator, a function of t or their text cannot be used."""
 

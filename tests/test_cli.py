@@ -215,7 +215,7 @@ def test_weather_demo(run):
     text = run("smooth", DATA / "canadian_temperature.csv", "--targets", targets, "--period", 365)
     df = [float(line.split()[-2]) for line in text.out.splitlines()[-35:]]
     assert "column 'day'" in text.out
-    assert "D^3 + (4*pi^2/133225)*D" in text.out
+    assert "D^3 + (2*pi/365)^2*D" in text.out
     assert 3 < min(df) < max(df) < 16
 
 

@@ -16,6 +16,8 @@ from lfda.errors import DataError
         ("lip", (51, 20)),
         ("mauna_loa_co2", (468,)),
         ("melanoma", (37,)),
+        ("nile", (100,)),
+        ("nondurables", (480,)),
         ("refinery", (194, 2)),
     ],
 )
@@ -29,6 +31,12 @@ def test_shape_and_agreement_with_the_command_line(name, shape):
     assert (data.names, []) == (tuple(table.values), notes)
     np.testing.assert_array_equal(data.t, table.time)
     np.testing.assert_array_equal(data.y, table.values.squeeze())
+
+
+def test_a_long_table_has_groups():
+    data = datasets.load("theophylline")
+    assert (data.t[1], data.y[1], data.names) == (0.25, 2.84, ("conc",))
+    assert np.bincount(data.group).tolist() == [0, *[11] * 12]
 
 
 def test_first_values_and_credit():

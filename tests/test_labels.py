@@ -165,9 +165,9 @@ def test_each_curve_of_a_long_table_gets_what_it_would_get_alone(options):
         assert_close(fit.fitted[rows.index], alone.fitted, 1e-5)
         assert_close(fit.leverage[rows.index], alone.leverage, 1e-5)
         assert_close(fit.df[who], alone.df, 1e-5)
-        assert_close(fit(at)[:, j], alone(at), 1e-5)
+        assert_close(fit(at).iloc[:, j], alone(at), 1e-5)
         band = fit.band(at, kind="sampling", cov=table.z)
-        assert_close(band.se[:, j], alone.band(at, kind="sampling", cov=rows.z).se, 1e-5)
+        assert_close(band.se.iloc[:, j], alone.band(at, kind="sampling", cov=rows.z).se, 1e-5)
 
 
 @pytest.mark.parametrize("options", [{}, {"forcing": "mean"}, {"noise": "by_time"}], ids=str)
@@ -203,5 +203,5 @@ def test_values_and_limits_at_a_curves_own_rows_are_those_at_all_times(options):
     table = long_table()
     fit = smooth(table.t, table.y, group=table.who, **options)
     own = range(len(table)), [fit.names.index(who) for who in table.who]
-    assert_close(fit.at_rows(1), fit(table.t, 1)[own], 1e-8)
-    assert_close(fit.band_at_rows().se, fit.band().se[own], 1e-7)
+    assert_close(fit.at_rows(1), fit(table.t, 1).to_numpy()[own], 1e-8)
+    assert_close(fit.band_at_rows().se, fit.band().se.to_numpy()[own], 1e-7)

@@ -23,10 +23,10 @@ class FourierBasis(Basis):
         super().__init__(domain)
         self.size = checked_size(size, 1, MAX_DENSE_SIZE)
         start, end = self.exact_domain
-        self._exact_period = end - start if period is None else as_period(period)
-        if not self._exact_period.is_number:
+        self.exact_period = end - start if period is None else as_period(period)
+        if not self.exact_period.is_number:
             raise DataError(f"the basis's period must be a number, not {period}")
-        self.period = float(self._exact_period)
+        self.period = float(self.exact_period)
         index = np.arange(self.size)
         self.harmonics = (index + 1) // 2
         self.frequencies = 2 * np.pi / self.period * self.harmonics
@@ -47,10 +47,10 @@ class FourierBasis(Basis):
     def is_orthogonal(self) -> bool:
         """Is the domain exactly a whole number of periods?"""
         start, end = self.exact_domain
-        return bool(((end - start) / self._exact_period).is_Integer)
+        return bool(((end - start) / self.exact_period).is_Integer)
 
     def pieces(self) -> Iterator[Piece]:
-        period = self._exact_period
+        period = self.exact_period
         waves = [
             sp.sqrt(2 / period)
             * (sp.sin if j % 2 else sp.cos)(2 * sp.pi * int(k) * variable / period)

@@ -28,7 +28,18 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"lfda {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for define in (_smooth, _derive, _inspect, _penalty, _compare, _discover, _check):
+    for define in (
+        _smooth,
+        _show,
+        _derive,
+        _inspect,
+        _penalty,
+        _eigen,
+        _green,
+        _compare,
+        _discover,
+        _check,
+    ):
         define(partial(_add_command, commands))
     return parser
 
@@ -74,7 +85,66 @@ def _smooth(add_command: AddCommand) -> None:
     )
     flags.add_basis(parser, "basis (default: none, the exact fit)", None)
     flags.add_fitted_table(parser)
+    flags.add_features(parser)
+    parser.add_argument(
+        "--save", metavar="FIT.lfda", help="keep the fit, for lfda show or lfda.load"
+    )
     flags.add_reporting(parser)
+
+
+def _show(add_command: AddCommand) -> None:
+    parser = add_command(
+        "show FIT",
+        "smooth:show",
+        "report a saved fit: its summary, values, features and picture",
+        """
+        lfda smooth growth.csv -L 4 --save growth.lfda
+        lfda show growth.lfda --derivative 1 --peak --between 8 16
+        lfda show growth.lfda --at 10 12 --band -o heights.csv
+        """,
+    )
+    parser.add_argument("file", metavar="FIT", help="a file from --save, or from fit.save")
+    parser.add_argument(
+        "--dates", metavar="ORDER", choices=("dmy", "mdy", "ymd"), help="of dates in flags"
+    )
+    flags.add_fitted_table(parser)
+    flags.add_features(parser)
+    flags.add_reporting(parser, running=False)
+
+
+def _eigen(add_command: AddCommand) -> None:
+    parser = add_command(
+        "eigen OPERATOR",
+        "research_commands:eigen",
+        "find the eigenvalues and eigenfunctions of a penalty",
+        """
+        lfda eigen D^2 --count 6 --plot modes.png
+        lfda eigen "harmonic(365)" --domain 0 365 --periodic
+        """,
+    )
+    _add_operator_argument(parser)
+    add = parser.add_argument
+    add("--domain", metavar=("A", "B"), nargs=2, default=("0", "1"), help="(default: 0 1)")
+    add("--count", metavar="N", type=whole_number, default=10, help="(default: 10)")
+    add("--periodic", action="store_true", help="among functions whose period is the domain")
+    add("-o", "--output", metavar="OUT.csv", help="the functions at 201 even times")
+    flags.add_reporting(parser, running=False)
+
+
+def _green(add_command: AddCommand) -> None:
+    parser = add_command(
+        "green OPERATOR CONDITION ...",
+        "research_commands:green",
+        "derive Green's function under boundary conditions, and verify it",
+        """
+        lfda green D^2 "x(0)" "x(1)"
+        lfda green "D^2 - 1" "x(0) - x(1)" "x'(0) - x'(1)" --plot green.png
+        """,
+    )
+    _add_operator_argument(parser)
+    parser.add_argument("conditions", metavar="CONDITION", nargs="+", help="what is to be 0")
+    parser.add_argument("--latex", action="store_true", help="write the formula in LaTeX")
+    flags.add_reporting(parser, running=False)
 
 
 def _derive(add_command: AddCommand) -> None:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,16 +13,19 @@ from lfda.cli.reading import Table
 from lfda.data.times import NUMBER, kind_of
 from lfda.errors import DataError
 
-if TYPE_CHECKING:
-    from lfda.results.fit import Fit
-
 _MAX_EVALUATIONS = 50_000_000
 
 
 def asks_for_table(options: Namespace) -> bool:
     """Whether a flag was given that shapes the table."""
     return any(
-        (options.derivative, options.components, _new_times(options), band_settings(options))
+        (
+            options.derivative,
+            options.components,
+            options.mean,
+            _new_times(options),
+            band_settings(options),
+        )
     )
 
 
@@ -58,7 +61,7 @@ def new_times(options: Namespace, table: Table, curves: int) -> Any:
     return np.linspace(first, last, count)
 
 
-def fitted_table(options: Namespace, table: Table, fit: "Fit", times: Any) -> pd.DataFrame:
+def fitted_table(options: Namespace, table: Table, fit: Any, times: Any) -> pd.DataFrame:
     groups, count = table.groups, table.values.shape[1]
     if times is None:  # dates keep their spelling in text; numbers lose any decimal comma
         spelled = kind_of(table.time) != NUMBER and not str(options.output).lower().endswith(
@@ -93,19 +96,20 @@ def _plain(times: Any) -> Any:
     return times.astype(int) if whole else times
 
 
-def _quantities(options: Namespace, fit: "Fit", times: Any) -> Iterator[tuple[str, Any]]:
+def _quantities(options: Namespace, fit: Any, times: Any) -> Iterator[tuple[str, Any]]:
     """Each quantity's suffix, and its values."""
     band = band_settings(options)
     for nu in dict.fromkeys(options.derivative or [0]):
         suffix = f"_d{nu}" if nu else ""
         if band:
-            limits = fit.band_at_rows(nu, **band) if times is None else fit.band(times, nu, **band)
+            own_rows = times is None and not options.mean
+            limits = fit.band_at_rows(nu, **band) if own_rows else fit.band(times, nu, **band)
             yield suffix, limits.estimate
             yield from (
                 (f"{suffix}_{name}", getattr(limits, name)) for name in ("lower", "upper", "se")
             )
         elif times is None:
-            yield suffix, fit.at_rows(nu) if nu else fit.fitted
+            yield suffix, fit.at_rows(nu) if nu or options.mean else fit.fitted
         else:
             yield suffix, fit(times, nu)
         for name, term in fit.components.items() if options.components else ():

@@ -168,20 +168,52 @@ def add_fitted_table(parser: ArgumentParser) -> None:
     add(
         "--band-kind",
         metavar="KIND",
-        choices=("posterior", "sampling"),
-        help="posterior (default) allows for the bias of smoothing; sampling does not",
+        choices=("posterior", "sampling", "prediction"),
+        help="posterior (default) allows for the bias of smoothing; sampling does not; "
+        "prediction is for a new observation",
     )
     add("--simultaneous", action="store_true", help="limits that hold at all times at once")
     add("--components", action="store_true", help="add each term of a sum")
+    add("--mean", action="store_true", help="the mean of the curves, in their place")
     add = group.add_mutually_exclusive_group().add_argument
     add("--grid", metavar="N", type=whole_number, help="at N even times, not the file's")
     add("--at", metavar="T", nargs="+", action="extend", help="at these times or dates")
 
 
-def add_reporting(parser: ArgumentParser) -> None:
+def add_features(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "features, of the curves or their first --derivative"
+    ).add_argument
+    add("--peak", action="store_true", help="the time and height of the highest point, with limits")
+    add("--trough", action="store_true", help="the same for the lowest")
+    add(
+        "--roots", metavar="LEVEL", nargs="?", const="0", help="where it crosses LEVEL (default: 0)"
+    )
+    add("--between", metavar=("A", "B"), nargs=2, help="seek those three from A to B")
+    add(
+        "--integral",
+        metavar=("A", "B"),
+        nargs=2,
+        help="the curve's area, with limits; B may be inf",
+    )
+    add(
+        "--cycle", action="store_true", help="amplitude and phase of the null space's slowest cycle"
+    )
+    add = (
+        parser.add_argument_group("other pictures, for --plot")
+        .add_mutually_exclusive_group()
+        .add_argument
+    )
+    add("--phase-plane", action="store_true", help="acceleration against velocity")
+    add("--kernel", metavar="T", help="the weight that the estimate at T gives each observation")
+
+
+def add_reporting(parser: ArgumentParser, running: bool = True) -> None:
     add = parser.add_argument_group("running and reporting").add_argument
     add("--json", action="store_true", help="print the results for scripts")
     add("--plot", metavar="OUT.png", help="draw the result: .png, .svg, .pdf and others")
+    if not running:
+        return
     add("--workers", metavar="N", type=whole_number, help="threads (default: all cores)")
     add("--progress", action="store_true", help="count off the work even without a terminal")
 

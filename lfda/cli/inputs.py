@@ -1,7 +1,7 @@
 """A file and its flags, as arguments for the library."""
 
 from argparse import Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,11 @@ from lfda.cli import quantities
 from lfda.cli.console import tell
 from lfda.cli.plotting import check_plot
 from lfda.cli.reading import Table, read_table
+from lfda.data.labels import Titles
 from lfda.data.times import DATE, DURATION, kind_of
+
+if TYPE_CHECKING:
+    from lfda.results.curves import Curve
 
 _SAME_IN_THE_LIBRARY = "lam df folds pooled adaptive noise shape unpenalized forcing workers"
 
@@ -34,6 +38,34 @@ def curve_names(table: Table) -> list[str]:
     return [f"{name}, " * several + label for name in table.values for label in labels]
 
 
+def titles(table: Table) -> Titles:
+    value = table.values.columns[0] if table.values.shape[1] == 1 else None
+    return Titles(table.time_text.name, value, None if table.groups is None else table.groups.name)
+
+
+def table_of(curves: "Curve") -> Table:
+    """As if the curves' data had been read from a file."""
+    samples, (time_name, value, group, _) = curves.samples, curves.labels.titles
+    time, names = samples.clock.as_given(samples.t), list(map(str, curves.names))
+    if samples.clock.kind == DURATION and samples.clock.origin is None:
+        time = pd.to_timedelta(time, "D").round("us").to_numpy()
+    shown = (
+        pd.Series(time).astype(str)
+        if time.dtype.kind != "f"
+        else pd.Series(time).map("{:.15g}".format)
+    )
+    lone = samples.owner is not None or names == ["0"]
+    values = pd.DataFrame(samples.y, columns=[str(value or "y")] if lone else names)
+    groups = (
+        None
+        if samples.owner is None
+        else pd.Series(np.array(names, object)[samples.owner], name=str(group or "group"))
+    )
+    return Table(
+        time, shown.rename(str(time_name or "t")), values, values.iloc[:, :0], None, groups
+    )
+
+
 def describe_time(table: Table) -> str:
     first, last = table.time_text.iloc[[table.time.argmin(), table.time.argmax()]]
     unit = {DATE: "; t is in days since 1970-01-01", DURATION: "; t is in days"}
@@ -53,7 +85,7 @@ def library_arguments(options: Namespace, table: Table) -> dict[str, Any]:
             for name, ends in options.bounds
         }
     by_row = {"t": table.time, "w": table.weights}
-    by_row |= {"unpenalized": table.covariates.to_numpy()} if table.covariates.size else {}
+    by_row |= {"unpenalized": table.covariates} if table.covariates.size else {}
     by_row = {name: rows for name, rows in by_row.items() if rows is not None}
     if table.groups is None:
         arguments |= by_row | {"y": table.values.squeeze(axis=1)}
@@ -67,5 +99,11 @@ def _stacked(table: Table, groups: pd.Series, by_row: dict[str, Any]) -> dict[st
     """The library's long tables have one value column, so each is put below the last."""
     count = table.values.shape[1]
     curves = np.array(curve_names(table), object).reshape(count, -1)[:, groups.factorize()[0]]
-    stacked = {name: np.concatenate([rows] * count) for name, rows in by_row.items()}
+    stacked: dict[str, Any] = {
+        name: np.concatenate([rows] * count) for name, rows in by_row.items()
+    }
+    if "unpenalized" in stacked:
+        stacked["unpenalized"] = pd.DataFrame(
+            stacked["unpenalized"], columns=table.covariates.columns
+        )
     return stacked | {"y": table.values.to_numpy().T.ravel(), "group": curves.ravel()}

@@ -45,7 +45,8 @@ def _run(
         else:
             report = f"Time: {describe_time(table)}\n\n{in_words(result)}"
         if options.plot is not None:
-            plotting.save(plotting.draw(result, table), options.plot)
+            time = None if isinstance(result, lfda.Ranking) else table.time_text.name
+            plotting.save(plotting.draw(result, time), options.plot)
     print(report)
 
 

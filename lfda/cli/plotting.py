@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import lfda
-from lfda.cli.reading import Table
 from lfda.cli.writing import check_destination, write_bytes
 from lfda.errors import DataError
 
 _FORMATS = ("png", "svg", "pdf", "eps", "jpg", "jpeg", "tif", "tiff", "webp")
 
 
-def check_plot(destination: str, source: str) -> None:
+def check_plot(destination: str, source: str | None = None) -> None:
     """Refuse a plot that cannot be made, before any long computation."""
     if _format(destination) not in _FORMATS:
         raise DataError(f"--plot takes a name that ends in .{', .'.join(_FORMATS)}")
@@ -20,11 +19,14 @@ def check_plot(destination: str, source: str) -> None:
     _new_figure()
 
 
-def draw(result: Any, table: Table, **settings: Any) -> Any:
-    """The axes of a new figure that shows the result, under the file's own names."""
-    axes = lfda.plot(result, ax=_new_figure().add_subplot(), **settings)
-    if axes.get_xlabel() in ("t", "") and not isinstance(result, lfda.Ranking):
-        axes.set_xlabel(table.time_text.name, parse_math=False)
+def draw(result: Any, time: Any = None, **settings: Any) -> Any:
+    """The axes of a new figure that shows the result, with the file's own name for time."""
+    panels = {"panels": None} if isinstance(result, (lfda.Curve, lfda.Eigenfunctions)) else {}
+    axes: Any = lfda.plot(result, ax=_new_figure().add_subplot(), **panels, **settings)
+    if time is not None and axes.get_xlabel() in ("t", ""):
+        axes.set_xlabel(time, parse_math=False)
+    if len(axes.figure.axes) > 2:
+        axes.figure.set_size_inches(9, 6.5)
     return axes
 
 

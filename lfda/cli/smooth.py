@@ -1,8 +1,9 @@
-"""`lfda smooth`."""
+"""`lfda smooth`, and `lfda show` for a fit that it saved."""
 
 import re
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,17 @@ import numpy as np
 import pandas as pd
 
 import lfda
-from lfda.cli import plotting
+from lfda.cli import plotting, quantities
 from lfda.cli.chosen_basis import chosen_basis
 from lfda.cli.console import as_json, progress_shown
+from lfda.cli.features import features
 from lfda.cli.fitted import asks_for_table, band_settings, fitted_table, new_times
-from lfda.cli.inputs import curve_names, describe_time, library_arguments, load
+from lfda.cli.inputs import curve_names, describe_time, library_arguments, load, table_of, titles
 from lfda.cli.parser import UsageError, operator_or_order
-from lfda.cli.quantities import constant
 from lfda.cli.reading import Table
 from lfda.cli.wording import in_flags
 from lfda.cli.writing import check_destination, write_table
+from lfda.data import frames
 from lfda.data.times import as_times, kind_of
 
 _MAX_LISTED_CURVES = 40
@@ -30,39 +32,82 @@ def smooth(options: Namespace) -> None:
     table, notes = load(options)
     arguments = library_arguments(options, table)
     basis = _basis(options, table, arguments.get("period"))
-    tabled = destination is not None or (options.json and asks_for_table(options))
     times = new_times(options, table, len(curve_names(table)))
     with progress_shown(options.progress) as progress:
         fit = lfda.smooth(L=_operator(options), basis=basis, progress=progress, **arguments)
+    fit.labels = replace(fit.labels, titles=titles(table))
+    if options.save is not None:
+        fit.save(options.save)
+    _show(options, fit, table, notes, times, destination)
 
-    columns = fitted_table(options, table, fit, times) if tabled else pd.DataFrame()
+
+def show(options: Namespace) -> None:
+    destination = _destination(options)
+    if options.plot is not None:
+        plotting.check_plot(options.plot, options.file)
+    table = table_of(fit := lfda.load(options.file))
+    _show(options, fit, table, [], new_times(options, table, len(fit)), destination)
+
+
+def _show(
+    options: Namespace,
+    fit: "lfda.Fit",
+    table: Table,
+    notes: list[str],
+    times: Any,
+    destination: str | None,
+) -> None:
+    shown, rows = (fit.mean(), table_of(fit.mean())) if options.mean else (fit, table)
+    tabled = destination is not None or (options.json and asks_for_table(options))
+    columns = fitted_table(options, rows, shown, times) if tabled else pd.DataFrame()
+    found = features(options, fit, shown)
     if options.json:
-        inline = {
-            name: own.astype(str) if own.dtype.kind in "Mm" else own
-            for name, own in columns.items()
-        }
+        found |= {"table": columns} if columns.size and not destination else {}
         report = as_json(
-            _results(fit, table, notes) | ({"table": inline} if inline and not destination else {})
+            _results(fit, table, notes) | {name: _columns(own) for name, own in found.items()}
         )
     else:
-        report = _summary(fit, table)
+        listed = (
+            f"{name.capitalize()}:\n{frames.as_text(own, None)}" for name, own in found.items()
+        )
+        report = "\n\n".join([_summary(fit, table), *listed])
     if options.plot is not None:
-        _plot(fit, table, options)
+        _plot(fit, shown, options)
     if destination is not None:
         write_table(destination, columns, source=options.file)
     print(report, file=sys.stderr if destination == "-" else sys.stdout)
 
 
+def _columns(table: pd.DataFrame) -> dict[str, Any]:
+    return {name: own.astype(str) if own.dtype.kind in "Mm" else own for name, own in table.items()}
+
+
 def _destination(options: Namespace) -> str | None:
     """Where the table goes. Asking for its columns or times is asking to see it."""
-    if options.output is None:
-        # Derivatives and limits may be meant for the plot alone, but times are not.
-        wanted = options.at or options.grid or options.components or not options.plot
-        return "-" if asks_for_table(options) and wanted and not options.json else None
-    check_destination(options.output, source=options.file)
-    if options.plot and Path(options.plot).resolve() == Path(options.output).resolve():
-        raise UsageError("-o and --plot name the same file")
-    return str(options.output)
+    written = [one for one in (options.output, options.plot, vars(options).get("save")) if one]
+    if len({Path(one).resolve() for one in written}) < len(written):
+        raise UsageError("two of -o, --plot and --save name the same file")
+    if vars(options).get("save") == "-":
+        raise UsageError("--save takes the name of a file")
+    if (options.kernel or options.phase_plane) and not options.plot:
+        raise UsageError("--kernel and --phase-plane choose a picture, so they need --plot")
+    if options.mean and options.components:
+        raise UsageError("--mean cannot be combined with --components")
+    for name in written:
+        check_destination(name, source=options.file)
+    if options.output is not None:
+        return str(options.output)
+    # Derivatives and limits may be meant for a plot or a peak alone, but times are not.
+    other = (
+        options.plot
+        or options.peak
+        or options.trough
+        or options.roots
+        or options.integral
+        or options.cycle
+    )
+    wanted = options.at or options.grid or options.components or not other
+    return "-" if asks_for_table(options) and wanted and not options.json else None
 
 
 def _operator(options: Namespace) -> Any:
@@ -78,7 +123,7 @@ def _operator(options: Namespace) -> Any:
 
 def _basis(options: Namespace, table: Table, period: str | None) -> "lfda.Basis | None":
     start, end = as_times([table.time.min(), table.time.max()])
-    domain = (start, start + constant(period, "--period") if period else end)
+    domain = (start, start + quantities.constant(period, "--period") if period else end)
     return chosen_basis(options, domain, period, kind_of(table.time))
 
 
@@ -87,8 +132,10 @@ def _results(fit: "lfda.Fit", table: Table, notes: list[str]) -> dict[str, Any]:
     model = ("parameters", "intervals", "undetermined", "correlation", "period", "basis")
     results: dict[str, Any] = {"time": table.time_text.name, "curves": curve_names(table)}
     results |= {name: getattr(fit, name) for name in (*statistics, *model)}
-    results["effects"] = effects = _effects(fit, table)
-    results["covariates"] = {name: effects[name]["estimate"] for name in table.covariates}
+    results["effects"] = effects = _effects(fit)
+    results["covariates"] = {
+        name: effects[name]["estimate"] for name in effects if "covariates" in fit.samples.by_row
+    }
     return results | {"notes": [*notes, *map(in_flags, fit.report().notes)]}
 
 
@@ -96,7 +143,7 @@ def _summary(fit: "lfda.Fit", table: Table) -> str:
     summary, names = fit.report().text(in_flags), curve_names(table)
     label = re.match(r".*?: +", summary)
     summary = "Time: ".ljust(label.end() if label else 0) + f"{describe_time(table)}\n{summary}"
-    if len(names) == 1 and not fit.model.unpenalized:
+    if len(names) == 1:
         return summary
     if len(names) > _MAX_LISTED_CURVES:
         return f"{summary}\n\n--json gives λ, df and σ for each curve."
@@ -111,7 +158,7 @@ def _summary(fit: "lfda.Fit", table: Table) -> str:
     estimates = {name: (value, *fit.intervals[name]) for name, value in fit.parameters.items()}
     estimates |= {
         f"per {name}": (one["estimate"], one["lower"], one["upper"])
-        for name, one in _effects(fit, table).items()
+        for name, one in _effects(fit).items()
     }
     for name, values in estimates.items():
         columns[f"{name} (95% limits)"] = list(map("{} ({} to {})".format, *map(_texts, values)))
@@ -123,20 +170,27 @@ def _texts(values: Any) -> list[str]:
     return [f"{value:.4g}" for value in np.ravel(values)]
 
 
-def _effects(fit: "lfda.Fit", table: Table) -> dict[str, dict[str, Any]]:
+def _effects(fit: "lfda.Fit") -> dict[str, dict[str, Any]]:
     """Of each covariate or unpenalized function."""
     if not (effects := fit.effects):
         return {}
-    names, parts = list(table.covariates) or effects.names, ("estimate", "se", "lower", "upper")
+    tables = {
+        part: np.moveaxis(np.asarray(own), fit.samples.axis, 0)
+        for part, own in effects.columns.items()
+    }
     return {
-        name: {part: getattr(effects, part)[j] for part in parts} for j, name in enumerate(names)
+        name: {part: own[j] for part, own in tables.items()} for j, name in enumerate(effects.names)
     }
 
 
-def _plot(fit: "lfda.Fit", table: Table, options: Namespace) -> None:
-    nu = options.derivative[0] if options.derivative else 0
-    band = band_settings(options)
-    axes = plotting.draw(fit, table, nu=nu, **({"band": True} | band if band else {}))
-    if table.values.shape[1] == 1:
-        axes.set_ylabel(table.values.columns[0] + f", derivative {nu}" * (nu > 0), parse_math=False)
+def _plot(fit: "lfda.Fit", shown: "lfda.Curve", options: Namespace) -> None:
+    nu, band = (options.derivative or [None])[0], band_settings(options)
+    if options.kernel is not None:
+        (time,) = quantities.times([options.kernel], "--kernel", options, fit.samples.clock.kind)[
+            :1
+        ]
+        axes = plotting.draw(fit.equivalent_kernel(time, nu or 0))
+    else:
+        show = "phase" if options.phase_plane else "curve"
+        axes = plotting.draw(shown, nu=nu, show=show, **({"band": True} | band if band else {}))
     plotting.save(axes, options.plot)

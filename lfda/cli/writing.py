@@ -3,8 +3,6 @@
 import io
 import math
 import os
-import secrets
-import shutil
 import sys
 from pathlib import Path
 
@@ -12,6 +10,7 @@ import pandas as pd
 
 from lfda.cli.cells import FORMULA, marks
 from lfda.errors import DataError
+from lfda.files import check_writable, write_whole
 
 
 def write_table(destination: str, table: pd.DataFrame, source: str | None = None) -> None:
@@ -28,29 +27,16 @@ def write_bytes(destination: str, content: bytes, source: str | None = None) -> 
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
         return
-    path = Path(destination)
-    try:
-        if path.exists() and not path.is_file():  # a pipe or device must not be replaced
-            path.write_bytes(content)
-        else:
-            _replace(path.resolve(), content)
-    except OSError as error:
-        raise DataError(f"Cannot write {destination}: {error.strerror}.") from None
+    write_whole(Path(destination), content)
 
 
 def check_destination(destination: str, source: str | None = None) -> None:
     """Refuse a destination that cannot be used. Call it early, to spare a long computation."""
     if destination == "-":
         return
-    path = Path(destination)
-    if path.is_dir():
-        raise DataError(f"Cannot write {destination}: it is a folder. Give a file name.")
-    if not path.parent.is_dir():
-        raise DataError(f"Cannot write {destination}: there is no folder {path.parent}.")
-    if path.is_file() and source is not None and _is_source(path, source):
+    if (path := Path(destination)).is_file() and source is not None and _is_source(path, source):
         raise DataError(f"{destination} is the input file. Choose another name for the output.")
-    if path.exists() and not os.access(path, os.W_OK):
-        raise DataError(f"Cannot write {destination}: it is read-only.")
+    check_writable(path)
 
 
 def _is_source(path: Path, source: str) -> bool:
@@ -59,20 +45,6 @@ def _is_source(path: Path, source: str) -> bool:
     except OSError:
         return False
     return os.path.samestat(path.stat(), status)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".lfda-{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _csv(table: pd.DataFrame) -> bytes:

@@ -90,6 +90,18 @@ class Part:
         settings, choice = self.settings.only(observed.curves), (one[curves] for one in self.choice)
         return replace(self, observed=observed, settings=settings, choice=Choice(*choice))
 
+    def renumbered(self, curves: Indices, rows: Indices) -> "Part":
+        """As a part of another table, in which its curves and rows have these numbers."""
+        observed = replace(self.observed, curves=curves, rows=rows)
+        return replace(self, observed=observed, settings=replace(self.settings, curves=curves))
+
+    def sharper(self, factor: float) -> "Part":
+        """With λ divided by a factor, which leaves about that much less bias."""
+        lams = self.lams
+        if self.settings.criterion != "fixed":  # an estimate of ∞ may have missed a little
+            lams = np.minimum(lams, np.exp(self.case().problem.reach[1]))
+        return self._refitted(replace(self.settings, lam=lams[None] / factor))
+
     @cached_property
     def _apart(self) -> list["Part"]:
         return [self.only(twins, self.observed.sharing(twins)) for twins in self.observed.twins]

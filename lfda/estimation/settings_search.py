@@ -34,6 +34,8 @@ MAX_PARAMETERS = 8
 
 _CORRELATIONS = np.arange(-2, 4.6, 0.5)
 """As inverse hyperbolic tangents."""
+_UNSEEN = 1e-4
+"""A rise in deviance: a hundredth of a standard error."""
 
 
 def search(
@@ -299,7 +301,7 @@ class _Search:
         for axis in self.axes if self.anatomy and not all(self.anatomy.constant) else ():
             if not axis.anatomy.is_place(axis.index):
                 best = min(best, self._mirrored(best, axis.index), key=lambda start: start.value)
-        best = self._with_even_ratios(best)
+        best = self._rounded(self._with_even_ratios(best))
         if self.anatomy:
             order = np.arange(len(best.point))
             order[: self.count] = self.anatomy.fixed_order(best.point[: self.count], self.bounds)
@@ -315,6 +317,16 @@ class _Search:
         objective = self.objective
         point, value = refine(objective, start.point, start.steps, self.bounds, objective.values)
         return _Start(value, point, start.steps)
+
+    def _rounded(self, best: _Start) -> _Start:
+        """Parameters keep only the digits that matter, so that operators print short."""
+        for digits in (6, 8, 10, 12) if self.count else ():
+            point = best.point.copy()
+            point[: self.count] = [float(f"{value:.{digits}g}") for value in point[: self.count]]
+            inside = np.array_equal(point, np.clip(point, *self.bounds.T))
+            if inside and (value := self.objective(point)) < best.value + _UNSEEN:
+                return _Start(value, point, best.steps)
+        return best
 
     def _with_even_ratios(self, best: _Start) -> _Start:
         """At λ = ∞ all ratios fit alike. Limits depend on them, so rounding must not choose."""

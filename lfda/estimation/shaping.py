@@ -5,7 +5,7 @@ the model's basis or, without one, among the splines that stand in for each term
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -36,7 +36,7 @@ def shaped(part: Part) -> Iterator[Part]:
         curves = np.flatnonzero(broken & (sizes == size))
         solve = _solver(part.only(curves), size)
         for place, curve in enumerate(curves[:, None]):
-            one = replace(part.only(curve), constrain=partial(_alone, size))
+            one = replace(part.only(curve), constrain=Binding(size))
             one.knowing(constrained=solve(place, one.lams[0]))
             tunable = retune and 0 < one.lams[0] < np.inf
             if tunable and (factor := _lam_factor(part, int(curve[0]), one)) < _WORTH_A_REFIT:
@@ -58,8 +58,14 @@ def _lam_factor(free: Part, curve: int, bound: Part) -> float:
     return float(np.clip(change, 0.1, 1))
 
 
-def _alone(size: int, part: Part) -> tuple[Solution, Smoother]:
-    return _solver(part, size)(0, part.lams[0])
+@dataclass(frozen=True)
+class Binding:
+    """Solves a single curve under its shapes, among stand-ins with at most this many breaks."""
+
+    breaks: int
+
+    def __call__(self, part: Part) -> tuple[Solution, Smoother]:
+        return _solver(part, self.breaks)(0, part.lams[0])
 
 
 def _sizes(part: Part) -> Array:
@@ -126,7 +132,7 @@ def _solver(part: Part, size: int) -> "partial[tuple[Solution, Smoother]]":
     return partial(_solved, Constraint(problem.given(y), bounds), part)
 
 
-def _offset(part: Part, t: Array, nu: int, term: int) -> Array:
+def _offset(part: Part, t: Array, nu: int, term: int | None) -> Array:
     return np.asarray(np.zeros((len(t), 1)) + part.offset(t, nu, term))
 
 

@@ -46,7 +46,7 @@ def to_fdatagrid(fit: Fit, t: Any = None, nu: int = 0) -> FDataGrid:
     times = as_times(t)
     if times.ndim != 1 or not (np.diff(times) > 0).all():
         raise DataError("an FDataGrid needs a list of increasing times")
-    values = np.moveaxis(fit(t, nu), fit.samples.axis, 0)
+    values = np.moveaxis(np.asarray(fit(t, nu)), fit.samples.axis, 0)
     if values.ndim > 3:
         raise DataError("an FDataGrid holds at most three axes: curves, times and coordinates")
     values = values[None] if values.ndim == 1 else values.swapaxes(0, 1)

@@ -50,7 +50,10 @@ def to_ppoly(fit: Fit) -> PPoly:
     # At a break a derivative has two values, so the series are taken about the middles.
     middles, axis = (breaks[:-1] + breaks[1:]) / 2, fit.samples.axis
     series = np.array(
-        [np.moveaxis(fit(middles, k), axis, -1) / math.factorial(k) for k in range(degree + 1)]
+        [
+            np.moveaxis(np.asarray(fit(middles, k)), axis, -1) / math.factorial(k)
+            for k in range(degree + 1)
+        ]
     )
     if pieces.outer_degree is not None:
         series[pieces.outer_degree + 1 :, ..., [0, -1]] = 0
@@ -161,12 +164,12 @@ def _chebyshev_points(ends: Array, count: int) -> Array:
 def _verified(converted: Any, fit: Fit, breaks: Array) -> Any:
     """scipy's forms are less stable than the fit's own, and must not fail in silence."""
     times = (breaks[:-1] + np.outer([0.19, 0.93], np.diff(breaks))).ravel()
-    expected = fit(times)
+    expected = np.asarray(fit(times))
     error, size = (
         np.abs(np.where(np.isnan(expected), 0, converted(times) - expected)).max(),
         np.nanmax(np.abs(expected)),
     )
-    rounding = np.spacing(np.abs(breaks).max()) * np.nanmax(np.abs(fit(times, 1)))
+    rounding = np.spacing(np.abs(breaks).max()) * np.nanmax(np.abs(np.asarray(fit(times, 1))))
     if not error <= _TOLERANCE * size + 16 * rounding:
         raise DataError(
             f"as a {type(converted).__name__} the fit would be off by {error:.2g}; "

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lfda.data import frames
 from lfda.data.observations import Observations
 from lfda.data.values import Array, as_generator
 from lfda.errors import DataError, Option
@@ -29,7 +30,7 @@ from lfda.solvers.contract import null_fit
 
 
 @dataclass(frozen=True)
-class ModelCheck:
+class ModelCheck(frames.Tabular):
     """A small `pvalue` says that the data depart from the null space by more than noise.
 
     `fit` is the smooth fit, and `fit.applied(t)` shows where Lx departs from the model.
@@ -56,6 +57,19 @@ class ModelCheck:
     def fit(self) -> Fit:
         """The fit with λ free."""
         return self._fit().completed()
+
+    def to_frame(self) -> Any:
+        """One row, with a column for each parameter too."""
+        own = {
+            name: getattr(self, name)
+            for name in ("model", "statistic", "pvalue", "simulations", "exact")
+        }
+        return frames.frame(
+            (name, [value]) for name, value in [*self.parameters.items(), *own.items()]
+        )
+
+    def _caption(self) -> str:
+        return self.summary()
 
     def summary(self) -> str:
         """The verdict in words."""

@@ -2,16 +2,18 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from lfda.bases.basis import Basis
-from lfda.data.times import as_times
+from lfda.data import frames
+from lfda.data.times import Clock, as_times
 from lfda.data.values import Array
 from lfda.errors import DataError
 from lfda.estimation.parts import Part
@@ -19,16 +21,17 @@ from lfda.operators.expressions import exact
 from lfda.operators.expressions import t as variable
 from lfda.operators.operator import Operator
 from lfda.quadrature import gauss_on, within
+from lfda.results.bands import Spread
 from lfda.results.fit import Fit
 from lfda.results.uncertainty import Errors, Uncertainty
-from lfda.solvers.contract import Probe
+from lfda.solvers.probes import Probe, Readings
 from lfda.spelling import printable
 
 _ENOUGH_CURVES = 5
 
 
-@dataclass(frozen=True)
-class PDA:
+@dataclass(frozen=True, repr=False)
+class PDA(frames.Tabular):
     """L = D^m + Σ β_j(t) D^j. `r2` is the share of ∫(D^m x)² that the lower derivatives explain."""
 
     order: int
@@ -37,6 +40,9 @@ class PDA:
     """A row for each β_j: its coefficients in the basis, or its one value."""
     covariance: Array
     r2: float
+    clock: Clock = Clock()  # noqa: RUF009
+    time: Any = None
+    """What the times are called."""
 
     def beta(self, t: Any = 0) -> Array:
         """β_0 … β_(m−1) along a last axis."""
@@ -52,6 +58,19 @@ class PDA:
     @cached_property
     def operator(self) -> Operator:
         return Operator([*(_expression(self.basis, row) for row in self.coefficients), 1])
+
+    def to_frame(self, t: Any = None) -> Any:
+        """A row for each coefficient β_nu, with 95% limits; if they vary, at t or 101 times."""
+        if t is None:
+            t = np.linspace(*self.basis.domain, 101) if self.basis else np.zeros(1)
+        t = np.ravel(t)
+        found = Spread.about(
+            self.beta(t).T.ravel(), self.se(t).T.ravel() ** 2, NormalDist().inv_cdf(0.975)
+        )
+        times = [("t", np.tile(t, self.order))] if self.basis else []
+        return frames.frame(
+            [("nu", np.arange(self.order).repeat(len(t))), *times, *found._asdict().items()]
+        )
 
     def __repr__(self) -> str:
         if self.basis:
@@ -169,9 +188,10 @@ class _Regression:
                 m + 1, coefficients.size, -1
             )
             nu, owner, node = np.nonzero(loads)
-            probe = Probe(self.t[node], nu, loads[nu, owner, node], owner, coefficients.size)
-            errors = Errors("sampling", 0.95, None)
-            total += Uncertainty(problem, lam, errors).covariance(probe) * part.sigma[curve] ** 2
+            weights = {"weight": loads[nu, owner, node], "owner": owner}
+            probe = replace(Probe.at(self.t[node], nu), **weights, count=coefficients.size)
+            uncertainty = Uncertainty(problem, lam, Errors("sampling", 0.95, None))
+            total += uncertainty.covariance(Readings.of(probe)) * part.sigma[curve] ** 2
         return total
 
 
@@ -214,4 +234,13 @@ def pda(fit: Fit, order: int = 2, basis: Basis | None = None) -> PDA:
             [regression.noise_covariance(coefficients) for regression in regressions], axis=0
         )
     r2 = -coefficients.ravel() @ moments[:-1, -1] / moments[-1, -1]
-    return PDA(int(order), basis, coefficients, inverse @ spread @ inverse, float(r2))
+    covariance = inverse @ spread @ inverse
+    return PDA(
+        int(order),
+        basis,
+        coefficients,
+        covariance,
+        float(r2),
+        fit.samples.clock,
+        fit.labels.titles.time,
+    )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lfda.data import frames
 from lfda.data.values import Array, as_numbers
 from lfda.errors import DataError, Option
 from lfda.estimation.across_curves import settled
@@ -15,7 +16,7 @@ from lfda.progress import counted
 
 
 @dataclass(frozen=True)
-class Profile:
+class Profile(frames.Tabular):
     """`criterion` is −2 ln likelihood above its minimum, with all else at its best for each of
     `values`; but if the best λ is infinite, it stays so. The 95% `interval` is where the criterion
     is below `threshold`."""
@@ -26,6 +27,10 @@ class Profile:
     estimate: float
     interval: tuple[float, float]
     threshold: float
+
+    def to_frame(self) -> Any:
+        """A row for each value of the parameter."""
+        return frames.frame([(self.name, self.values), ("criterion", self.criterion)])
 
     def __repr__(self) -> str:
         low, high = self.interval

@@ -8,6 +8,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from lfda.data import frames
 from lfda.errors import DataError, LfdaError, Option
 from lfda.estimation.across_curves import settled
 from lfda.estimation.default import CORRELATION_PRICE
@@ -83,6 +84,31 @@ class Ranking(Sequence[Candidate]):
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def to_frame(self) -> Any:
+        """A row for each candidate. For many curves, df and λ are medians."""
+
+        def of_row(row: Candidate) -> dict[str, Any]:
+            lams = (
+                {f"lam_{k}": v for k, v in row.lam.items()}
+                if isinstance(row.lam, dict)
+                else {"lam": row.lam}
+            )
+            own = {name: float(np.nanmedian(v)) for name, v in {"df": row.df, **lams}.items()}
+            first = {
+                "model": row.description,
+                "score": row.score,
+                "behind": row.score - self[0].score,
+            }
+            return (
+                first
+                | own
+                | {name + "_" * (name in first | own): v for name, v in row.parameters.items()}
+            )
+
+        rows = list(map(of_row, self.rows))
+        names = dict.fromkeys(name for row in rows for name in row)
+        return frames.frame((name, [row.get(name, np.nan) for row in rows]) for name in names)
 
     def _table(self) -> list[list[str]]:
         def typical(value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from lfda.batches import Batches, InMemory
 from lfda.data.alignment import Layout, by_curve, times_of
 from lfda.data.chunks import OnDask, lazy_values
-from lfda.data.labels import Labels
+from lfda.data.labels import Labels, Titles
 from lfda.data.observations import Observations
 from lfda.data.samples import Samples
 from lfda.data.sifting import left_out, long_enough, warn_of_short, without_copies
@@ -20,7 +20,7 @@ from lfda.model.assembly import Model
 from lfda.model.family import SymbolicFamily, python_forcings
 from lfda.model.folds import as_folds
 from lfda.model.seasons import without_drifting_seasons
-from lfda.model.settings import CRITERIA, Settings, choice_of_lam, unknown
+from lfda.model.settings import Settings, choice_of_lam, unknown
 from lfda.model.terms import Term, check_choice
 from lfda.model.unpenalized import as_unpenalized, is_of_time
 from lfda.solvers.spans.shaped import SHAPES
@@ -47,7 +47,7 @@ class Request:
         cycle = (self.model.extent[0], period) if period else None
         least = self.model.least_times(self.settings) if samples.count > 1 else 0
         if self.lazy:
-            return OnDask.of(samples, cycle, least, _counts_rows(self.settings))
+            return OnDask.of(samples, cycle, least, self.settings.counts_rows)
         if not (every := samples.batches(cycle)):
             raise DataError("there are no data: every value is missing, or has a weight of 0")
         batches = long_enough(every, least) or every  # which are then refused with their reason
@@ -91,6 +91,7 @@ def prepare(
 ) -> Request:
     """`of_terms` are options that go to every term. Unless it may be `lazy`, y is loaded."""
     t, y, axis = times_of(t, y, axis)
+    titles = Titles.of(t, y, group)
     if layout := Layout.of(y, axis, (t, group, w, unpenalized)):
         t, group, w = layout.times(t), layout.by_row(group, "group"), layout.weights(w, "w")
         unpenalized = layout.by_row(unpenalized, "unpenalized")
@@ -146,14 +147,11 @@ def prepare(
     else:
         threads = None
     settings = settings.pooling() if pooled else settings
-    if _counts_rows(settings) and not samples.lazy:
+    if settings.counts_rows and not samples.lazy:
         samples = without_copies(samples)
-    return Request(Labels.of(samples, y, layout), model, settings, bounds, threads, progress)
-
-
-def _counts_rows(settings: Settings) -> bool:
-    """Is anything estimated that depends on how many observations there are?"""
-    return settings.criterion in CRITERIA or bool(settings.parameters.size)
+    return Request(
+        Labels.of(samples, y, layout, titles), model, settings, bounds, threads, progress
+    )
 
 
 def _terms(L: Any, options: dict[str, Any]) -> dict[str, Term]:

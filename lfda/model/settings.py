@@ -78,6 +78,10 @@ class Settings:
         columns: dict[str, Any] = {kind: of_curves(getattr(self, kind), places) for kind in own}
         return replace(self, curves=curves, **columns)
 
+    def of_some(self, curves: Indices) -> "Settings":
+        """For these curves, numbered afresh."""
+        return replace(self.only(curves), curves=None)
+
     def with_lam(self, lam: float) -> "Settings":
         return replace(self, lam=np.array([[lam]]))
 
@@ -94,6 +98,11 @@ class Settings:
     def common_lam(self) -> float | None:
         """λ, if it is known and the same for all curves."""
         return self.lam.item() if self.lam.size == 1 and not self.free(["lam"]) else None
+
+    @property
+    def counts_rows(self) -> bool:
+        """Is anything estimated that depends on how many observations there are?"""
+        return self.criterion in CRITERIA or bool(self.parameters.size)
 
     @property
     def term_lams(self) -> Array:

@@ -1,5 +1,6 @@
 """The linear differential operator L = Σ β_j(t) D^j."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -76,6 +77,11 @@ class Operator:
     def has_ready_null_space(self) -> bool:
         """Can `null_space` answer without solving a differential equation?"""
         return bool(self._targets) or algebra.is_constant(self.coefficients)
+
+    @property
+    def targets(self) -> tuple[sp.Expr, ...]:
+        """The functions that it was derived from, if it was."""
+        return self._targets
 
     @cached_property
     def parameters(self) -> tuple[sp.Symbol, ...]:
@@ -174,7 +180,7 @@ class Operator:
     @time_limit("Green's function")
     def green(self) -> sp.Expr:
         """Green's function G(t, s): x(t) = ∫ G(t, s) u(s) ds solves Lx = u from rest."""
-        response, s = self._response()
+        response, s = self.impulse_response()
         return sp.Piecewise((response, t >= s), (0, True))
 
     @time_limit("the kernel")
@@ -183,7 +189,7 @@ class Operator:
 
         It belongs to the functions whose first m derivatives, from the 0th, vanish at the origin.
         """
-        response, s = self._response()
+        response, s = self.impulse_response()
         start = parsing.as_function(origin)
         # Counted from the origin, the terms neither overflow nor cancel when it is far from 0.
         shift = start if algebra.is_constant(self.coefficients) else 0
@@ -191,7 +197,8 @@ class Operator:
         below = below.xreplace({t: t - shift, s: s - shift})
         return sp.Piecewise((below, s <= t), (below.xreplace({s: t, t: s}), True))
 
-    def _response(self) -> tuple[sp.Expr, sp.Symbol]:
+    def impulse_response(self) -> tuple[sp.Expr, sp.Symbol]:
+        """`green` for t ≥ s, and the symbol s."""
         if self.order == 0:
             raise OperatorError("an operator of order 0 has no Green's function")
         taken = "s" in map(str, self.parameters)
@@ -293,8 +300,10 @@ class Operator:
     def __format__(self, spec: str) -> str:
         """``f"{L:.6}"`` rounds long decimals to 6 digits."""
         digits = int(spec.strip(".g") or 0)
-        betas = (printing.rounded(beta, digits) for beta in self.coefficients)
-        return printing.operator_text(tuple(betas)) if digits else str(self)
+        if not digits or not re.search(r"(?<![.\d])\d{10}", text := str(self)):
+            return printing.with_digits(str(self), digits) if digits else str(self)
+        betas = (printing.rounded(beta, digits) for beta in self.coefficients)  # long fractions
+        return min(text, printing.operator_text(tuple(betas)), key=len)
 
     def _latex(self, _printer: object = None) -> str:
         return printing.operator_latex(self.coefficients)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import sympy as sp
 
+from lfda.data import frames
 from lfda.operators import algebra
 from lfda.operators.algebra import Coefficients
 from lfda.operators.dependence import relations
@@ -45,6 +46,18 @@ class Verification:
         """Symbolic only if exact algebra settled every function."""
         exact = all(residual.proof == "symbolic" for residual in self.residuals)
         return "symbolic" if exact else "numeric"
+
+    def to_frame(self) -> Any:
+        """A row for each function."""
+        columns = {
+            "function": [function_text(one.function) for one in self.residuals],
+            "residual": [function_text(one.value) for one in self.residuals],
+        }
+        rest = (
+            (name, [getattr(one, name) for one in self.residuals])
+            for name in ("annihilated", "proof")
+        )
+        return frames.frame([*columns.items(), *rest])
 
     def __repr__(self) -> str:
         if not self:

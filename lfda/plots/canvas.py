@@ -1,14 +1,20 @@
 """What all the pictures share: literal text, the time axis, lines with limits."""
 
+import math
+import re
 import textwrap
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from lfda.data.labels import Labels
 from lfda.data.times import NUMBER, Clock
 from lfda.data.values import Array
 from lfda.errors import DataError
+from lfda.operators.operator import Operator
+from lfda.operators.printing import operator_latex, with_digits
 
 FEW = 10
 """As many lines as have a colour of their own, and so a place in a legend."""
@@ -29,11 +35,62 @@ def derivative_label(nu: int, of: str = "x") -> str:
     return ("" if nu == 0 else "D" if nu == 1 else f"$\\mathrm{{D}}^{{{nu}}}$") + of
 
 
-def time_axis(ax: Any, times: Array, clock: Clock) -> Any:
+def value_label(labels: Labels, nu: int) -> str:
+    """In the data's own words, if they have any."""
+    if labels.titles.value is None:
+        return derivative_label(nu)
+    value, time = (literal(name, 40) for name in (labels.titles.value, labels.titles.time or "t"))
+    power = str(nu).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")) * (nu > 1)
+    time = "day" if labels.samples.clock.kind != NUMBER else time
+    return f"d{power} {value} / d {time}{power}" if nu else value
+
+
+def typeset(operator: Operator) -> str:
+    """As a formula, if it is short and matplotlib can set it."""
+    from matplotlib.mathtext import MathTextParser
+
+    if len(text := f"L = {operator:.5}") <= 72:
+        formula = f"$L = {with_digits(operator_latex(operator.coefficients), 5)}$"
+        formula = re.sub(r"\\frac\{([^{}]*)\}\{([\w.]*)\}\\right", r"\1/\2\\right", formula)
+        with suppress(ValueError):
+            MathTextParser("path").parse(formula)
+            return formula
+    return literal(text)
+
+
+def panels(ax: Any, count: int, shared: bool = False) -> list[Any]:
+    """So many axes in the place of one, which becomes the first. `shared` ones form a grid with
+    the same scales; others a column with the same times."""
+    if count == 1:
+        return [ax]
+    if ax.get_subplotspec() is None:
+        raise DataError("panels need axes that are a subplot")
+    columns = math.ceil(math.sqrt(count)) if shared else 1
+    grid = ax.get_subplotspec().subgridspec(math.ceil(count / columns), columns)
+    ax.set_subplotspec(grid[0])
+    links = {"sharex": ax, "sharey": ax if shared else None}
+    return [ax, *(ax.figure.add_subplot(grid[j], **links) for j in range(1, count))]
+
+
+def name_panels(axes: list[Any], names: list[Any]) -> None:
+    """Only the outer ones keep their scales, and the first one's title goes above all."""
+    columns = axes[0].get_subplotspec().get_gridspec().ncols
+    if len(axes[0].figure.axes) == len(axes):
+        axes[0].figure.suptitle(axes[0].get_title())
+    for j, (ax, name) in enumerate(zip(axes, names, strict=True)):
+        ax.set_title(literal(name, 24), fontsize="small")
+        ax.tick_params(
+            labelsize="small", labelleft=j % columns == 0, labelbottom=j + columns >= len(axes)
+        )
+        ax.set_ylabel(ax.get_ylabel() * (j % columns == 0), fontsize="small")
+        ax.set_xlabel(ax.get_xlabel() * (j + columns >= len(axes)), fontsize="small")
+
+
+def time_axis(ax: Any, times: Array, clock: Clock, name: Any = None) -> Any:
     """Label the axis, and give the times as it takes them: days since 1970 become dates."""
     if not clock.dated or (clock.origin is not None and np.ptp(times) < _SHORTEST):
         ax.set_xlabel(
-            "t"
+            literal(name or "t") + " (days)" * (clock.kind != NUMBER)
             if clock.origin is None
             else f"{'days' * (clock.kind != NUMBER) or 't'} since {clock.origin}"
         )
@@ -42,6 +99,7 @@ def time_axis(ax: Any, times: Array, clock: Clock) -> Any:
 
     locator = dates.AutoDateLocator()
     ax.xaxis_date()
+    ax.set_xlabel(literal(name or ""))
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     return clock.as_given(times)

@@ -1,22 +1,28 @@
 """Fitted curves, with their data and limits."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lfda.data.values import Array, as_derivative_order
+from lfda.errors import DataError
 from lfda.plots import canvas
 from lfda.plots.of_bands import band_label
+from lfda.plots.phase_plane import draw_phase_plane
 from lfda.plots.selection import Layout
 from lfda.results.curves import Curve
 from lfda.results.fit import Fit
+from lfda.results.term_curves import Component
+
+_MOST_PANELS = 64
 
 
-def draw_fit(
+def draw_curve(
     ax: Any,
-    fit: Fit,
+    curve: Curve,
     *,
-    nu: int = 0,
+    nu: int | None = None,
     curves: Any = None,
     domain: Any = None,
     data: bool | None = None,
@@ -24,41 +30,50 @@ def draw_fit(
     level: float = 0.95,
     kind: str | None = None,
     simultaneous: bool = False,
+    show: str = "curve",
+    marks: Any = None,
+    panels: bool | None = None,
 ) -> None:
-    nu = as_derivative_order(nu)
-    cycles = max(1, np.ptp(fit.samples.t) / fit.period) if fit.period else 1
-    layout = Layout.of(fit, curves, domain, float(np.nanmax(fit.df)) * cycles)
-    few = len(layout.chosen) <= canvas.FEW
-    colours = draw_lines(ax, layout, fit(layout.times, nu))
-    if nu == 0 and (few if data is None else data):
-        _draw_data(ax, fit, layout, colours)
-    if few if band is None else band:
-        limits = fit.band(
-            layout.times, nu, level, kind or _finite_kind(fit, nu), None, simultaneous
+    phase = canvas.one_of(show, ["curve", "phase"]) == "phase"
+    order, layout = (
+        as_derivative_order(int(phase) if nu is None else nu),
+        Layout.of(curve, curves, domain),
+    )
+    ax.set_title(layout.note or _title(curve))
+    if phase:
+        draw_phase_plane(ax, layout, order, marks)
+        return
+    count = len(layout.chosen)
+    if panels is None:  # a few curves with their own times, or too many to have a colour each
+        panels = 3 < count <= 24 if curve.samples.owner is not None else canvas.FEW < count <= 16
+    if panels and count > _MOST_PANELS:
+        raise DataError(
+            f"{count} panels are too many to see; choose up to {_MOST_PANELS} by curves="
         )
-        lower, upper = layout.columns(limits.lower), layout.columns(limits.upper)
-        x = canvas.time_axis(ax, layout.grid, fit.samples.clock)
-        for j, colour in colours.items():
-            reach, label = layout.reach(j), band_label(limits) if j == layout.chosen[-1] else None
-            canvas.shade(ax, x[reach], lower[reach, j], upper[reach, j], colour, label)
-    ax.set_ylabel(canvas.derivative_label(nu))
-    ax.set_title(layout.note or _title(fit))
-    canvas.legend(ax)
-
-
-def draw_curve(
-    ax: Any, curve: Curve, *, nu: int = 0, curves: Any = None, domain: Any = None
-) -> None:
-    layout = Layout.of(curve, curves, domain)
-    draw_lines(ax, layout, curve(layout.times, nu))
-    ax.set_title(layout.note)
-    canvas.legend(ax)
+    few, values, limits = panels or count <= canvas.FEW, layout.values(order), None
+    if few if band is None else band:
+        kind = kind or ("posterior" if curve.has_posterior(order) else "sampling")
+        limits = layout.curve.band(layout.times, order, level, kind, None, simultaneous)
+    each = [replace(layout, chosen=[j]) for j in layout.chosen] if panels else [layout]
+    for own, shown in zip(axes := canvas.panels(ax, len(each), shared=True), each, strict=True):
+        colours = draw_lines(own, shown, values)
+        if order == 0 and isinstance(layout.curve, Fit) and (few if data is None else data):
+            _draw_data(own, layout.curve, shown, colours)
+        for j, colour in colours.items() if limits else ():
+            assert limits
+            reach, label = shown.reach(j), band_label(limits) if j == layout.chosen[-1] else None
+            lower, upper = (layout.columns(one)[reach, j] for one in (limits.lower, limits.upper))
+            canvas.shade(own, shown.axis(own)[reach], lower, upper, colour, label)
+        own.set_ylabel(canvas.value_label(curve.labels, order + _order(curve)))
+    if len(axes) > 1:
+        canvas.name_panels(axes, [layout.panel_name(j) for j in layout.chosen])
+    else:
+        canvas.legend(ax)
 
 
 def draw_lines(ax: Any, layout: Layout, values: Any) -> dict[int, Any]:
     """The chosen curves, given the values of all on the grid. Returns each one's colour."""
-    table, x = layout.columns(values), canvas.time_axis(ax, layout.grid, layout.samples.clock)
-    colours = {}
+    table, x, colours = layout.columns(values), layout.axis(ax), {}
     for j in layout.chosen:
         reach = layout.reach(j)
         colours[j] = canvas.line(ax, x[reach], table[reach, j], layout.name(j), len(layout.chosen))
@@ -69,19 +84,16 @@ def _draw_data(ax: Any, fit: Fit, layout: Layout, colours: dict[int, Any]) -> No
     effects = _covariate_effects(fit)
     for j, colour in colours.items():
         rows, y = layout.observed(j)
-        times, y = (
-            fit.samples.t[rows],
-            y if effects is None else y - effects[0][rows] @ effects[1][:, j],
-        )
+        times = fit.samples.t[rows]
+        y = y if effects is None else y - effects[0][rows] @ effects[1][:, j]
         shown = (times >= layout.grid[0]) & (times <= layout.grid[-1])
-        alone = len(colours) == 1
         ax.plot(
-            canvas.time_axis(ax, times[shown], fit.samples.clock),
+            canvas.time_axis(ax, times[shown], fit.samples.clock, fit.labels.titles.time),
             y[shown],
             linestyle="none",
             marker=".",
             markersize=np.clip(70 / np.sqrt(1 + len(rows) * len(colours)), 1, 7),
-            color=canvas.GREY if alone else colour,
+            color=canvas.GREY if len(colours) == 1 else colour,
             alpha=0.7,
             zorder=0.9,
             rasterized=len(rows) > 10_000,
@@ -94,14 +106,18 @@ def _covariate_effects(fit: Fit) -> tuple[Array, Array] | None:
     covariates, coefficients = fit.samples.by_row.get("covariates"), fit.unpenalized_coefficients
     if covariates is None or coefficients is None:
         return None
-    return covariates, np.moveaxis(coefficients, fit.samples.axis, 0).reshape(-1, fit.samples.count)
+    table = np.moveaxis(np.asarray(coefficients), fit.samples.axis, 0)
+    return covariates, table.reshape(-1, fit.samples.count)
 
 
-def _finite_kind(fit: Fit, nu: int) -> str:
-    return "posterior" if fit.has_posterior(nu) else "sampling"
+def _order(curve: Curve) -> int:
+    """Of the derivative that it is already."""
+    return min(nu for one in curve.summands for _, nu in one.view.weights)
 
 
-def _title(fit: Fit) -> str:
-    if isinstance(fit.operator, dict):
-        return canvas.literal(" + ".join(map(str, fit.operator)))
-    return canvas.literal(f"L = {fit.operator:.4}")
+def _title(curve: Curve) -> str:
+    if not isinstance(curve, Fit):
+        return canvas.literal(curve.term) if isinstance(curve, Component) else ""
+    if isinstance(curve.operator, dict):
+        return canvas.literal(" + ".join(map(str, curve.operator)))
+    return canvas.typeset(curve.operator)

@@ -60,8 +60,8 @@ def draw_ranking(ax: Any, ranking: Ranking) -> None:
 
 
 def draw_check(ax: Any, check: ModelCheck, *, curves: Any = None) -> None:
-    fit = check.fit
-    layout = Layout.of(fit, curves, None, float(np.nanmax(fit.df)))
+    layout = Layout.of(check.fit, curves, None)
+    fit = layout.curve
     forced = fit.model.terms[0].forcing is not None
     # At λ = ∞ what is left is rounding, which the axes would magnify; but a basis or a period
     # may leave a forced equation with no solution.
@@ -74,7 +74,7 @@ def draw_check(ax: Any, check: ModelCheck, *, curves: Any = None) -> None:
     verdict = "rejected" if check.pvalue <= 0.05 else "not rejected"
     ax.set_ylabel("Lx − u" if forced else "Lx")
     ax.set_title(
-        canvas.literal(f"L = {fit.operator:.4}")
+        canvas.typeset(fit.operator)
         + f"\n{verdict}, p = {check.pvalue:.3g}"
         + (f"; {layout.note}" if layout.note else "")
     )
@@ -91,11 +91,11 @@ def _draw_noise(ax: Any, fit: Fit, layout: Layout) -> None:
         for time in fit.samples.clock.outward(times)
     )
     half = np.array([np.ravel(band.upper - band.estimate)[curve] for band in limits])
-    x = canvas.time_axis(ax, times, fit.samples.clock)
+    x = canvas.time_axis(ax, times, fit.samples.clock, fit.labels.titles.time)
     canvas.shade(ax, x, -half, half, canvas.GREY, "noise alone, 95% at each t")
 
 
-def draw_pda(ax: Any, pda: PDA, *, nu: int | None = None) -> None:
+def draw_pda(ax: Any, pda: PDA, *, nu: int | None = None, panels: bool | None = None) -> None:
     if nu is not None and as_derivative_order(nu) >= pda.order:
         raise DataError(f"nu picks the coefficient of D^nu, from 0 to {pda.order - 1}, not {nu}")
     orders = list(range(pda.order)) if nu is None else [nu]
@@ -103,14 +103,23 @@ def draw_pda(ax: Any, pda: PDA, *, nu: int | None = None) -> None:
     times = np.linspace(*pda.basis.domain, canvas.POINTS) if pda.basis else np.zeros(1)
     beta = pda.beta(times).T[orders]
     margin = NormalDist().inv_cdf(0.975) * pda.se(times).T[orders]
-    if pda.basis:
-        for name, values, half in zip(names, beta, margin, strict=True):
-            colour = canvas.line(ax, times, values, name, len(orders))
-            canvas.shade(ax, times, values - half, values + half, colour, None)
-        ax.set_xlabel("t")
-    else:
+    axes = canvas.panels(ax, len(orders) if pda.basis and panels is not False else 1)
+    for j, (name, values, half) in enumerate(
+        zip(names, beta, margin, strict=True) if pda.basis else ()
+    ):
+        own = axes[j % len(axes)]
+        x = canvas.time_axis(own, times, pda.clock, pda.time)
+        colour = canvas.line(own, x, values, None if axes[1:] else name, len(orders))
+        canvas.shade(own, x, values - half, values + half, colour, None)
+    if not pda.basis:
         ax.errorbar(names, beta[:, 0], margin[:, 0], fmt="o", capsize=3)
         ax.margins(x=0.5)
-    canvas.reference(ax)
-    ax.set(ylabel="coefficient, with 95% limits", title=f"order {pda.order}, R² = {pda.r2:.3f}")
-    canvas.legend(ax)
+    for j, own in zip(orders, axes, strict=False):
+        canvas.reference(own)
+        own.set_ylabel(
+            f"$\\beta_{{{j}}}$, of {canvas.derivative_label(j)}"
+            if axes[1:]
+            else "coefficient, with 95% limits"
+        )
+        own.label_outer() if axes[1:] else canvas.legend(own)
+    ax.set_title(f"order {pda.order}, R² = {pda.r2:.3f}" + ", with 95% limits" * (len(axes) > 1))

@@ -35,7 +35,7 @@ def draw_operator(
     else:
         ends = ends or _natural_domain(operator.numeric())
         _draw_null_space(ax, operator, ends, as_derivative_order(nu))
-    ax.set_title(canvas.literal(f"L = {operator:.4}"))
+    ax.set_title(canvas.typeset(operator))
     canvas.legend(ax)
 
 

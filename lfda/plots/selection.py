@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from lfda.bases.basis import exact_ends
+from lfda.data.labels import Labels
+from lfda.data.picking import places
 from lfda.data.samples import Samples
 from lfda.data.values import Array, Indices
-from lfda.errors import DataError
-from lfda.operators.expressions import as_domain
-from lfda.plots.canvas import POINTS
+from lfda.plots.canvas import POINTS, time_axis
 from lfda.results.curves import Curve
+from lfda.results.fit import Fit
 
 _MOST_CURVES = 200
 _MOST_POINTS = 20_000
@@ -20,40 +20,53 @@ _MOST_CELLS = 20_000_000
 
 @dataclass(frozen=True)
 class Layout:
-    samples: Samples
-    names: list[Any]
+    """Of a `curve` that holds only the curves to draw, out of a `total`."""
+
+    curve: Any
+    total: int
     chosen: list[int]
     grid: Array
     given_domain: bool
 
     @classmethod
-    def of(cls, curve: Curve, curves: Any, domain: Any, wiggles: float | None = None) -> "Layout":
-        """`wiggles` is about how often a curve can turn; at every time, unless it is given."""
-        samples, names = curve.samples, curve.names
-        ends = samples.t.min(), samples.t.max()
-        if domain is not None:
-            numbers = zip(domain, exact_ends(domain), strict=True)
-            read = samples.clock.read
-            ends = as_domain(
-                [read(float(x) if isinstance(end, str) else end, "domain") for end, x in numbers]
-            )
+    def of(cls, whole: Curve, curves: Any, domain: Any) -> "Layout":
+        chosen = choose(whole.labels, curves)
+        everything = chosen == list(range(len(whole))) and not whole.samples.lazy
+        curve = whole if everything else whole.only(np.array(chosen), alone=False)
+        samples = curve.samples
+        ends = curve.read_domain(domain) or samples.domain
+        cycles = max(1, np.ptp(samples.t) / curve.period) if curve.period else 1
+        wiggles = np.nanmax(curve.df) * cycles if isinstance(curve, Fit) else len(samples.t)
         most = max(50, min(_MOST_POINTS, _MOST_CELLS // samples.count))
-        points = min(most, max(POINTS, int(8 * (wiggles or len(samples.t)))))
+        points = min(most, max(POINTS, int(8 * wiggles)))
         grid = np.linspace(ends[0], ends[1], points)
         if samples.owner is not None and domain is None:
             # A short curve must not fall between the points.
             distinct = np.unique(samples.t)
             grid = np.union1d(grid, distinct[:: len(distinct) // most + 1])
-        return cls(samples, names, _choose(names, curves), grid, domain is not None)
+        return cls(curve, len(whole), list(range(len(curve))), grid, domain is not None)
+
+    @property
+    def samples(self) -> Samples:
+        samples: Samples = self.curve.samples
+        return samples
+
+    def axis(self, ax: Any) -> Any:
+        """The grid, as these axes take it; they are labelled too."""
+        return time_axis(ax, self.grid, self.samples.clock, self.curve.labels.titles.time)
+
+    def values(self, nu: int) -> Any:
+        return self.curve(self.times, nu)
 
     @property
     def times(self) -> Any:
         """The grid, as a curve takes it."""
         return self.samples.clock.outward(self.grid)
 
-    def columns(self, values: Any) -> Array:
+    def columns(self, values: Any, rows: int | None = None) -> Array:
         """Values on the grid, with a column for each curve."""
-        return np.moveaxis(np.asarray(values), self.samples.axis, 0).reshape(len(self.grid), -1)
+        table = np.moveaxis(np.asarray(values), self.samples.axis, 0)
+        return table.reshape(len(self.grid) if rows is None else rows, len(self.curve))
 
     def observed(self, curve: int) -> tuple[Indices, Array]:
         """The rows that count for a curve, and its data there."""
@@ -72,23 +85,23 @@ class Layout:
 
     def name(self, curve: int) -> Any:
         """None for a lone curve that has only a number."""
-        lone = len(self.chosen) == 1 and self.names == list(range(len(self.names)))
-        return None if lone else self.names[curve]
+        labels = self.curve.labels
+        lone = self.total == 1 and labels.names[0] in (0, labels.titles.value)
+        return None if lone else labels.names[curve]
+
+    def panel_name(self, curve: int) -> str:
+        name, title = self.curve.labels.names[curve], self.curve.labels.titles.curve
+        return f"{title} {name}" if title and not isinstance(name, str) else str(name)
 
     @property
     def note(self) -> str:
         """Says that curves were left out."""
-        shown, count = len(self.chosen), self.samples.count
-        return f"{shown} of {count} curves" if shown < count else ""
+        return f"{len(self.chosen)} of {self.total} curves" * (len(self.chosen) < self.total)
 
 
-def _choose(names: list[Any], curves: Any) -> list[int]:
+def choose(labels: Labels, curves: Any) -> list[int]:
+    count = labels.samples.count
     if curves is None:
-        return np.linspace(0, len(names) - 1, min(len(names), _MOST_CURVES)).astype(int).tolist()
-    numbers = {name: j for j, name in enumerate(names)}
-    wanted = list(curves) if np.iterable(curves) and not isinstance(curves, str) else [curves]
-    for name in wanted:
-        if name not in numbers:
-            listed = ", ".join(map(repr, names[:5])) + ", …" * (len(names) > 5)
-            raise DataError(f"there is no curve {name!r}; the fit has {listed}")
-    return [numbers[name] for name in wanted]
+        return list(np.linspace(0, count - 1, min(count, _MOST_CURVES)).astype(int).tolist())
+    listed = isinstance(curves, (tuple, set, range)) and curves not in labels.names
+    return list(places(labels, list(curves) if listed else curves)[0].tolist())

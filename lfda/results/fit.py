@@ -1,18 +1,20 @@
 """The result of `smooth`."""
 
-import html
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lfda.bases.basis import Basis
+from lfda.data import frames
 from lfda.data.labels import Labels
 from lfda.data.observations import Observations
+from lfda.data.picking import picked
 from lfda.data.samples import Samples
-from lfda.data.values import Array, as_derivative_order
+from lfda.data.times import as_duration
+from lfda.data.values import Array, Indices, as_derivative_order
 from lfda.errors import DataError, Option
 from lfda.estimation.estimates import Estimate, Limits
 from lfda.estimation.parts import Part
@@ -23,14 +25,21 @@ from lfda.model.cases import predicted
 from lfda.model.request import Request
 from lfda.model.settings import Settings
 from lfda.model.unpenalized import FreeFunctions
-from lfda.results import matrices, variances
+from lfda.results import cycles, matrices, variances
+from lfda.results.bands import Band, Effects, Spread, obeying
 from lfda.results.curves import Curve
-from lfda.results.functionals import Functional
 from lfda.results.gathering import Gatherer
+from lfda.results.influence import EquivalentKernel, equivalent_kernel
 from lfda.results.own_rows import at_own_rows
+from lfda.results.summands import Summand
 from lfda.results.summary import Summary, summarize
-from lfda.results.uncertainty import Band, Effects, Errors, obeying
+from lfda.results.term_curves import Component
+from lfda.results.uncertainty import Errors
+from lfda.results.views import Points, View
 from lfda.solvers.contract import UNPENALIZED
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Fit(Curve):
@@ -38,18 +47,27 @@ class Fit(Curve):
     holds a number for each. It is worked out when it is first asked for."""
 
     def __init__(self, gatherer: Gatherer, labels: Labels, model: Model, asked: Settings) -> None:
-        super().__init__(gatherer, labels)
-        self.model, self._asked = model, asked
+        super().__init__(labels, [Summand(gatherer, model, View.of())])
+        self.gatherer, self.model, self.asked = gatherer, model, asked
 
     @classmethod
     def of(cls, request: Request, estimate: Estimate | Limits | None = None) -> "Fit":
         gatherer = Gatherer(solve(request, estimate), request.labels.samples)
         return cls(gatherer, request.labels, request.model, request.settings)
 
+    def only(self, curves: Indices, alone: bool) -> Any:
+        labels = picked(self.labels, curves, alone)
+        return Fit(
+            self.gatherer.only(curves, labels.samples),
+            labels,
+            self.model,
+            self.asked.of_some(curves),
+        )
+
     def completed(self) -> "Fit":
         """Itself, with the limits that its summary shows, so that printing it runs no search."""
         if self.model.family.names and self.shares_parameters:
-            self._gatherer.parts.map(lambda part: part.estimate and part.estimate.intervals)
+            self.gatherer.parts.map(lambda part: part.estimate and part.estimate.intervals)
         return self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -59,7 +77,7 @@ class Fit(Curve):
     @property
     def parts(self) -> list[Part]:
         """The fits of the curves that share a design; for code that builds on the solvers."""
-        return [one for several in self._gatherer.parts.map(Part.alike) for one in several]
+        return [one for several in self.gatherer.parts.map(Part.alike) for one in several]
 
     @property
     def basis(self) -> Basis | None:
@@ -67,12 +85,12 @@ class Fit(Curve):
 
     @property
     def period(self) -> float | None:
-        """Of the whole curve, if all of its terms have the same."""
+        """If all of its penalized terms have the same."""
         periods = {term.period for term in self.model.terms}
         return periods.pop() if len(periods) == 1 else None
 
     def _each(self, read: Callable[[Part], Any]) -> Any:
-        return self._labels.per_curve(self._gatherer.by_curve(read))
+        return self.labels.per_curve(self.gatherer.by_curve(read))
 
     def _each_term(self, read: Callable[[int, Part], Any]) -> Any:
         terms = {name: self._each(partial(read, j)) for j, name in enumerate(self.model.named)}
@@ -116,8 +134,8 @@ class Fit(Curve):
     @property
     def n(self) -> Any:
         """The number of observations that count."""
-        return self._labels.per_curve(
-            np.fmax(self._gatherer.by_curve(lambda p: p.observed.n), 0).astype(int)
+        return self.labels.per_curve(
+            np.fmax(self.gatherer.by_curve(lambda p: p.observed.n), 0).astype(int)
         )
 
     @property
@@ -133,33 +151,33 @@ class Fit(Curve):
 
     @cached_property
     def _fitted(self) -> Array:
-        return self._gatherer.by_row(_fitted, np.nan)
+        return self.gatherer.by_row(_fitted, np.nan)
 
     @cached_property
     def fitted(self) -> Any:
         """Shaped and ordered like y, with a value where y is missing too."""
-        return self._labels.like_y(self._fitted.copy())
+        return self.labels.like_y(self._fitted.copy())
 
     @cached_property
     def residuals(self) -> Any:
         """y − fitted."""
-        return self._labels.like_y(self.samples.y - self._fitted)
+        return self.labels.like_y(self.samples.y - self._fitted)
 
     @cached_property
     def leverage(self) -> Any:
         """The diagonal of the smoother matrix; 0 where y is missing."""
-        table = self._gatherer.by_row(lambda _, part: [(part.observed, 1 - part.slack)], 0.0)
-        return self._labels.like_y(table)
+        table = self.gatherer.by_row(lambda _, part: [(part.observed, 1 - part.slack)], 0.0)
+        return self.labels.like_y(table)
 
     @property
     def criterion(self) -> str:
         """What chose λ: "reml", "gcv", "cv", "df" or "fixed"."""
-        return "reml" if self._asked.criterion == "auto" else self._asked.criterion
+        return "reml" if self.asked.criterion == "auto" else self.asked.criterion
 
     @property
     def shares_parameters(self) -> bool:
         """Do all the curves have the same estimates?"""
-        own = self._asked.free(["parameters"]) and "parameters" not in self._asked.pooled
+        own = self.asked.free(["parameters"]) and "parameters" not in self.asked.pooled
         return self.samples.count == 1 or not own
 
     @cached_property
@@ -174,11 +192,11 @@ class Fit(Curve):
     def _by_parameter(self, read: Callable[[Any], Any], *shape: int) -> dict[str, Any]:
         if not (names := self.model.family.names):
             return {}
-        table = self._gatherer.by_curve(lambda p: np.array(read(p))[..., None], len(names), *shape)
+        table = self.gatherer.by_curve(lambda p: np.array(read(p))[..., None], len(names), *shape)
         if self.shares_parameters:
             found = np.fmax.reduce(np.asarray(table), axis=-1).tolist()
         else:
-            per_curve = self._labels.per_curve
+            per_curve = self.labels.per_curve
             found = [list(map(per_curve, rows)) if shape else per_curve(rows) for rows in table]
         return dict(zip(names, map(tuple, found) if shape else found, strict=True))
 
@@ -195,7 +213,7 @@ class Fit(Curve):
     @property
     def undetermined(self) -> list[str]:
         """The parameters that the data cannot pin down."""
-        found = self._gatherer.parts.map(lambda p: p.estimate.undetermined if p.estimate else [])
+        found = self.gatherer.parts.map(lambda p: p.estimate.undetermined if p.estimate else [])
         return sorted({name for names in found for name in names})
 
     def applied(self, t: Any) -> Any:
@@ -203,6 +221,12 @@ class Fit(Curve):
         if len(self.model.terms) > 1:
             raise DataError("a sum of terms has no single L; apply one to fit.components[name]")
         return self._along(t, _applied)
+
+    def _along(self, t: Any, read: Callable[[Part, Array], Any]) -> Any:
+        times = self.samples.clock.read(t)
+        flat = times.ravel()
+        table = self.gatherer.by_curve(lambda part: read(part, flat), len(flat))
+        return self.labels.along(table, times.shape, t)
 
     def penalty_weight(self, t: Any, term: Any = None) -> Any:
         """v(t) in ∫ v (Lx)²: what ``adaptive=True`` learned, and otherwise 1. In a sum it is that
@@ -220,7 +244,8 @@ class Fit(Curve):
             offset = part.offsets[term].coefficients if term in part.offsets else 0
             return part.solution.coefficients[term] + offset
 
-        return self._labels.along(self._gatherer.by_curve(own, size), (size,))
+        rows = np.arange(size) if self.samples.lazy else None
+        return self.labels.along(self.gatherer.by_curve(own, size), (size,), rows, "coefficient")
 
     @property
     def coefficients(self) -> Array | None:
@@ -234,12 +259,14 @@ class Fit(Curve):
         return self._coefficients(UNPENALIZED, free.size) if free else None
 
     @cached_property
-    def components(self) -> dict[str, Curve]:
+    def components(self) -> dict[str, Component]:
         """Each term by its name (a single one is "penalized"), and any "unpenalized" part."""
         terms = {name: j for j, name in enumerate(self.model.named)}
         if isinstance(self.model.unpenalized, FreeFunctions):
             terms["unpenalized"] = UNPENALIZED
-        return {name: Curve(self._gatherer, self._labels, j) for name, j in terms.items()}
+        return {
+            name: Component(self.labels, self.gatherer, self.model, j) for name, j in terms.items()
+        }
 
     def smoother_matrix(self) -> Array:
         """S, with fitted = S·y; one for each curve, along leading axes, unless all share it."""
@@ -249,103 +276,92 @@ class Fit(Curve):
         """An estimate of the errors' full covariance Σe from many curves, to pass as `cov`."""
         return matrices.error_covariance(self.parts, self.samples, self.samples.y - self._fitted)
 
-    def has_posterior(self, nu: int) -> bool:
-        """Is the posterior variance of this derivative finite at every λ?"""
-        return self.model.has_posterior(nu)
-
-    def band(
-        self,
-        t: Any = None,
-        nu: int = 0,
-        level: float = 0.95,
-        kind: str = "posterior",
-        cov: Any = None,
-        simultaneous: bool = False,
-    ) -> Band:
-        """Confidence limits for D^nu x at times t, by default those of the data.
-
-        ``kind="posterior"`` allows for the bias of smoothing. ``kind="sampling"`` is M S Σe S' M',
-        with Σe from `cov` (a variance, a vector or a matrix) if that is given. Simultaneous limits
-        hold at all of t at once.
-        """
-        clock = self.samples.clock
-        times, nu = self.samples.t if t is None else clock.read(t), as_derivative_order(nu)
-        flat, errors = times.ravel(), self._errors(kind, level, cov)
-        estimate = self._gatherer.by_curve(lambda part: part(flat, nu), len(flat))
-        read = partial(variances.pointwise, errors, flat, nu, simultaneous)
-        table = self._gatherer.by_curve(read, len(flat) + 1)
-        given = clock.as_given(times) if t is None else t
-        along = partial(self._labels.along, shape=times.shape, t=given)
-        band = Band.about(estimate, table[:-1], table[-1], errors, along, self._obeying(flat, nu))
-        return replace(band, t=given, nu=nu, simultaneous=simultaneous)
+    def equivalent_kernel(self, t0: Any, nu: int = 0) -> EquivalentKernel:
+        """The weight that the estimate of D^nu x at t0 gives each observation, shaped like y."""
+        return equivalent_kernel(self.gatherer, self.labels, t0, as_derivative_order(nu))
 
     def band_at_rows(
         self, nu: int = 0, level: float = 0.95, kind: str = "posterior", simultaneous: bool = False
     ) -> Band:
         """Each curve's limits at its own rows, shaped like y; see `band`."""
-        nu, errors = as_derivative_order(nu), self._errors(kind, level, None)
+        errors, (whole,) = self._errors(kind, level, None, simultaneous, nu), self._derived(nu)
 
         def read(part: Part, t: Array) -> Array:
-            table, rule = (
-                variances.pointwise(errors, t, nu, simultaneous, part),
-                Fit._obeying(self, t, nu),
-            )
-            own = Band.about(part(t, nu), table[:-1], table[-1], errors, np.asarray, rule)
-            return np.array([own.estimate, own.se, own.lower, own.upper])
+            table = variances.of_target(errors, whole.view, Points(t), part)
+            own = Spread.about(part(t, nu), table[:-1], table[-1])
+            return np.array(own if errors.fresh else own.within(self._rule_of_shape(t, nu)))
 
-        alike = bool(
-            simultaneous or self.model.shapes or isinstance(self.model.unpenalized, FreeFunctions)
+        functions = isinstance(self.model.unpenalized, FreeFunctions)
+        tables = at_own_rows(
+            self.gatherer, read, bool(simultaneous or self.model.shapes or functions)
         )
-        estimate, se, lower, upper = map(
-            self._labels.like_y, at_own_rows(self._gatherer, read, alike)
-        )
-        return Band(estimate, se, lower, upper, level, kind, None, nu, simultaneous)
+        found = Spread(*tables).each(self.labels.like_y)
+        return Band(*found, level, kind, None, nu, simultaneous, labels=self.labels, at_rows=True)
 
-    @cached_property
-    def effects(self) -> Effects | None:
-        """The unpenalized functions' or covariates' coefficients, with 95% limits."""
-        if not (free := self.model.unpenalized):
-            return None
-        errors, gather = self._errors("posterior", 0.95, None), self._gatherer.by_curve
-        estimate = gather(lambda part: part.solution.coefficients[UNPENALIZED], free.size)
-        table = gather(partial(variances.of_coefficients, errors), free.size + 1, alike=True)
-        band = Band.about(
-            estimate, table[:-1], table[-1], errors, partial(self._labels.along, shape=(free.size,))
-        )
-        return Effects(**vars(band), names=free.names)
+    def _obeying(self, found: Spread, t: Array, nu: int) -> Spread:
+        return found.within(self._rule_of_shape(t, nu))
 
-    def _errors(self, kind: str, level: float, cov: Any) -> Errors:
-        layout = self._labels.layout
-        return Errors.of(
-            kind, level, layout.weights(cov, "cov") if layout else cov, len(self.samples.t)
-        )
-
-    def _obeying(self, t: Array, nu: int) -> Callable[[Array], Array]:
+    def _rule_of_shape(self, t: Array, nu: int) -> Callable[[Array], Array]:
         """A shape of the whole curve binds its limits, within the domain where it holds."""
         model = self.model
         shapes = [shape for term, shape in model.shapes if term is None or len(model.terms) == 1]
         start, end = model.terms[0].domain(model.extent)
         return partial(obeying, shapes, np.where((start <= t) & (t <= end), t, np.nan), nu)
 
-    def interval(
-        self, functional: Functional, level: float = 0.95, kind: str = "posterior", cov: Any = None
-    ) -> Band:
-        """Limits for a linear functional, such as ``at(12, nu=1) - at(8, nu=1)``; see `band`."""
-        if not isinstance(functional, Functional):
-            raise DataError(
-                "interval takes a functional, such as lfda.at(12) or lfda.integral(0, 90)"
-            )
-        functional = functional.by(self.samples.clock)
-        errors, estimate = self._errors(kind, level, cov), self._apply(functional)
-        read = partial(variances.of_functional, errors, functional)
-        variance, factor = self._gatherer.by_curve(read, 2, alike=True)
-        return Band.about(estimate, variance, factor, errors, self._labels.per_curve)
+    @cached_property
+    def effects(self) -> Effects | None:
+        """The unpenalized functions' or covariates' coefficients, with 95% limits."""
+        if not (free := self.model.unpenalized):
+            return None
+        errors, gather = Errors("posterior", 0.95), self.gatherer.by_curve
+        estimate = gather(lambda part: part.solution.coefficients[UNPENALIZED], free.size)
+        table = gather(partial(variances.of_coefficients, errors), free.size + 1, alike=True)
+        along = partial(self.labels.along, shape=(free.size,), rows=free.names, name="effect")
+        found = Spread.about(estimate, table[:-1], table[-1]).each(along)
+        return Effects(*found, errors.level, errors.kind, names=free.names, labels=self.labels)
+
+    def cycle(self, period: Any = None, level: float = 0.95) -> cycles.Cycle:
+        """The amplitude and phase of a cycle in the null space, with limits: that nearest to this
+        period, or else the slowest."""
+        self._errors("posterior", level, None)
+        return cycles.cycle(self, None if period is None else as_duration(period), level)
+
+    def to_frame(self, t: Any = None, nu: int = 0) -> "DataFrame":
+        """A row for each observation, with its fitted value and residual; or, given times or a
+        derivative, the curves' values."""
+        if t is not None or nu:
+            return super().to_frame(t, nu)
+        y, labels = self.labels.like_y(self.samples.y), self.labels
+        return frames.by_row(labels, y=y, fitted=self.fitted, residual=self.residuals)
+
+    def statistics(self) -> "DataFrame":
+        """A row for each curve: n, λ, df, σ, GCV, and any correlation and parameters."""
+        lams = (
+            {f"lam_{k}": v for k, v in self.lam.items()} if self.model.summed else {"lam": self.lam}
+        )
+        found = [
+            ("n", self.n),
+            *lams.items(),
+            ("df", self.df),
+            ("sigma", self.sigma),
+            ("gcv", self.gcv),
+        ]
+        found += [("correlation", self.correlation)] * (self.correlation is not None)
+        for name, value in self.parameters.items():
+            low, high = self.intervals[name]
+            found += [(name, value), (f"{name}_lower", low), (f"{name}_upper", high)]
+        return frames.of_curves(self.labels, found)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `lfda.load` reads: the model, the data and what was estimated. It is
+        written whole or not at all."""
+        from lfda.results.storage.fits import save  # which is built on this module
+
+        save(self, path)
 
     def report(self) -> Summary:
         """The summary in its pieces."""
-        return summarize(
-            self._gatherer.parts, self.model, self._asked, self.shares_parameters, self.samples
-        )
+        return summarize(self)
 
     def summary(self) -> str:
         """The operator, its null space, λ and how it was chosen, df, σ, and any diagnosis."""
@@ -355,7 +371,7 @@ class Fit(Curve):
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        return self.report().html()
 
 
 def _fitted(samples: Samples, part: Part) -> list[tuple[Observations, Array]]:

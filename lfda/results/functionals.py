@@ -1,24 +1,25 @@
 """Linear functionals of a curve: values, derivatives, integrals and Lx, and their combinations."""
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from lfda.data.times import Clock, as_times
 from lfda.data.values import Array, as_derivative_order
 from lfda.errors import DataError
+from lfda.estimation.parts import Part
 from lfda.operators.operator import as_operator
 from lfda.quadrature import gauss_on
-from lfda.solvers.contract import Probe
-
-Pieces = Callable[[float, float], tuple[Array, int]]
+from lfda.results.tails import tail
+from lfda.solvers.probes import NOTHING, Probe
 
 
 @dataclass(frozen=True)
-class _Term:
+class Entry:
     weight: float
     nu: int
     start: Any
@@ -30,7 +31,7 @@ class _Term:
 class Functional:
     """Made by `at` and `integral`. Functionals add, subtract and scale."""
 
-    terms: tuple[_Term, ...]
+    terms: tuple[Entry, ...]
 
     __array_ufunc__ = None
 
@@ -63,59 +64,73 @@ class Functional:
         """With its times as numbers."""
 
         def read(time: Any) -> float | None:
-            return None if time is None else float(clock.read(time))
+            return time if time is None or _is_infinite(time) else float(clock.read(time))
 
         terms = (replace(term, start=read(term.start), end=read(term.end)) for term in self.terms)
         return Functional(tuple(terms))
 
-    def probe(self, pieces: Pieces, rough: bool = False) -> Probe:
-        """As weighted points. A variance integrates `rough` paths, which takes more nodes."""
-        parts = []
-        for term in self.terms:
-            t, weights = np.array([term.start]), np.array([float(term.end is None)])
-            if term.end not in (None, term.start):
-                low, high = sorted((term.start, term.end))
-                breaks, count = pieces(low, high)
-                if rough and len(breaks) < 2000:
-                    breaks, count = np.union1d(breaks, np.linspace(low, high, 513)), count + 8
-                starts, offsets, weights = gauss_on(breaks, count)
-                t, weights = starts + offsets, weights * (1 if high == term.end else -1)
-            parts.append((t, np.full(len(t), term.nu), term.weight * weights))
-        t, nu, weight = map(np.concatenate, zip(*parts, strict=True))
-        return Probe(t, nu, weight, np.zeros(len(t), np.intp), 1)
+    def probe(self, part: Part, term: int | None, nu: int, rough: bool) -> tuple[Probe, float]:
+        """See `views.Builder`."""
+        probes, known = [replace(NOTHING, count=1)], 0.0
+        for one in self.terms:
+            order, weight = one.nu + nu, one.weight
+            if one.end is None:
+                probes.append(Probe.at(np.array([one.start]), order, term).times(weight))
+                continue
+            (low, high), weight = (
+                sorted((one.start, one.end)),
+                weight * (-1) ** (one.start > one.end),
+            )
+            finite = [*part.model.extent, *(end for end in (low, high) if math.isfinite(end))]
+            start, end = max(low, min(finite)), min(high, max(finite))
+            for edge, side in [(start, -1)] * (low < start) + [(end, 1)] * (high > end):
+                beyond, forced = tail(part, term, order, edge, side)
+                probes.append(beyond.times(weight * (low < high)))
+                known += weight * forced
+            if start < end and order:
+                ends = np.array([start, end])
+                probes.append(Probe.weighing(np.array([[-weight, weight]]), ends, order - 1, term))
+            elif start < end:
+                t, weights = rule(part, start, end, rough)
+                probes.append(Probe.weighing(weight * weights[None], t, 0, term))
+        return Probe.total(probes), known
+
+
+def rule(part: Part, start: float, end: float, rough: bool, more: int = 0) -> tuple[Array, Array]:
+    """Nodes and weights that integrate the part's curves. A variance integrates `rough` paths,
+    which takes more nodes."""
+    breaks, count = part.pieces(start, end)
+    if rough and len(breaks) < 2000:
+        breaks, more = np.union1d(breaks, np.linspace(start, end, 513)), 8
+    starts, offsets, weights = gauss_on(breaks, count + more)
+    return starts + offsets, weights
 
 
 def at(t: Any, nu: int = 0, L: Any = None) -> Functional:
     """The value of D^nu x at one time or, given an operator, that of Lx."""
     time, nu = _one_time(t), as_derivative_order(nu)
     if L is None:
-        return Functional((_Term(1.0, nu, time),))
+        return Functional((Entry(1.0, nu, time),))
     operator = as_operator(nu) * as_operator(L)
     betas = operator.numeric()(as_times(time))
     return Functional(
-        tuple(_Term(float(beta), k, time) for k, beta in enumerate(betas) if beta or k == 0)
+        tuple(Entry(float(beta), k, time) for k, beta in enumerate(betas) if beta or k == 0)
     )
 
 
 def integral(a: Any, b: Any, nu: int = 0) -> Functional:
-    """The integral of D^nu x from a to b."""
-    if as_derivative_order(nu):
+    """The integral of D^nu x from a to b. An end may be infinite, where the curve dies away."""
+    ends = [float(end) if _is_infinite(end) else _one_time(end) for end in (a, b)]
+    if as_derivative_order(nu) and not any(map(_is_infinite, ends)):
         return at(b, nu - 1) - at(a, nu - 1)
-    return Functional((_Term(1.0, 0, _one_time(a), _one_time(b)),))
+    return Functional((Entry(1.0, nu, *ends),))
+
+
+def _is_infinite(time: Any) -> bool:
+    return isinstance(time, (float, sp.Number)) and math.isinf(time)
 
 
 def _one_time(t: Any) -> Any:
     if as_times(t).ndim:
         raise DataError("a functional takes single times; for many at once use fit.band(t)")
     return t
-
-
-def evaluate(probe: Probe, curves: Callable[[Array, int], Array]) -> Array:
-    """A probe of one functional, applied to each curve."""
-    return np.sum(
-        [
-            probe.weight[probe.nu == nu] @ curves(probe.t[probe.nu == nu], int(nu))
-            for nu in np.unique(probe.nu)
-        ],
-        axis=0,
-    )

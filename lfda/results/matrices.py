@@ -10,7 +10,7 @@ from lfda.data.values import MAX_DENSE_POINTS, Array
 from lfda.errors import DataError
 from lfda.estimation.parts import Part
 from lfda.model.cases import predicted
-from lfda.solvers.contract import Probe
+from lfda.solvers.probes import Probe
 
 
 def smoother_matrices(parts: Sequence[Part], samples: Samples) -> Array:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from lfda.data import frames
+from lfda.data.labels import Labels
 from lfda.data.values import Array, as_numbers
 from lfda.errors import DataError, Option
 from lfda.estimation.across_curves import settled
@@ -19,14 +21,16 @@ from lfda.results.gathering import in_order
 from lfda.spelling import printable
 
 
-class Scan:
+class Scan(frames.Tabular):
     """Arrays with a row for each λ and, for many curves that are not pooled, a column for each.
 
     `reml` is −2 ln of the likelihood of orthonormal contrasts: like the others, lower is better.
     Pooled criteria are sums over the curves, and pooled `df` is their mean.
     """
 
-    def __init__(self, cases: list[Case], lams: Array, curve_shape: tuple[int, ...] | None) -> None:
+    def __init__(self, cases: list[Case], lams: Array, labels: Labels | None) -> None:
+        """Pooled curves have no labels."""
+        self._labels, curve_shape = labels, labels.samples.curve_shape if labels else None
         self.lam, self._cases, self._curve_shape = lams, cases, curve_shape
         terms = zip(*(_terms(case, lams) for case in cases), strict=True)
         self.df, self.sse, self.gcv, self.reml = map(self._collect, terms)
@@ -45,6 +49,14 @@ class Scan:
         ]
         table = in_order(found, self.lam.shape, math.prod(self._curve_shape))
         return table.reshape(len(self.lam), *self._curve_shape)
+
+    def to_frame(self) -> Any:
+        """A row for each λ and, unless they are pooled, each curve."""
+        columns = {name: getattr(self, name) for name in ("df", "sse", "gcv", "cv", "reml")}
+        if self._labels is None:
+            return frames.frame([("lam", self.lam), *columns.items()])
+        laid = {name: self._labels.along(own, self.lam.shape) for name, own in columns.items()}
+        return frames.by_curve(self._labels, [("lam", self.lam)], self.lam.shape, **laid)
 
     def __repr__(self) -> str:
         return printable(
@@ -95,4 +107,4 @@ def scan(t: Any, y: Any = None, L: Any = 2, lams: Any = None, **options: Any) ->
     values = np.array(as_numbers(lams, "lams"), ndmin=1)
     if values.ndim != 1 or values.size == 0 or not (values >= 0).all():
         raise DataError("lams must be a list of numbers from 0 to inf")
-    return Scan(built, values, None if settings.pooled else request.labels.samples.curve_shape)
+    return Scan(built, values, None if settings.pooled else request.labels)

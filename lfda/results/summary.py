@@ -2,13 +2,12 @@
 
 import textwrap
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from html import escape
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from lfda.batches import Batches
-from lfda.data.samples import Samples
 from lfda.data.times import Clock
 from lfda.data.values import Array
 from lfda.errors import InPython, OperatorError, Option
@@ -19,14 +18,20 @@ from lfda.model.settings import Settings
 from lfda.model.terms import Term
 from lfda.operators.operator import Operator
 from lfda.operators.printing import function_text, rounded
+from lfda.results.term_curves import term_dfs
 from lfda.results.variances import correlations
+from lfda.solvers.contract import UNPENALIZED
 from lfda.spelling import printable
+
+if TYPE_CHECKING:
+    from lfda.results.fit import Fit
 
 Words = tuple[str, ...]
 Facts = dict[Any, Array]
 
 _WILD, _NAMED = 5, 8
 """A wild point is this many robust standard deviations off. The summary names so many of them."""
+_MOST_EFFECTS = 20
 _CHOSEN = {
     "fixed": "as given",
     "df": "to give the df asked for",
@@ -50,20 +55,44 @@ class Summary(NamedTuple):
         )
         return printable("\n".join([*lines, *notes]))
 
+    def html(self) -> str:
+        cell = "<{0} style='text-align:left'>{1}</{0}>".format
+        rows = (
+            cell("th", escape(row[0])) + cell("td", escape("".join(row[1:]))) for row in self.rows
+        )
+        notes = (f"<p>Note: {escape(''.join(one))}</p>" for one in self.notes)
+        return f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>{''.join(notes)}"
 
-def summarize(
-    parts: Batches[Part], model: Model, asked: Settings, shared: bool, samples: Samples
-) -> Summary:
-    found, estimates = zip(*parts.map(_facts), strict=True)
+
+def summarize(fit: "Fit") -> Summary:
+    model, asked, samples = fit.model, fit.asked, fit.samples
+    found, estimates = zip(*fit.gatherer.parts.map(_facts), strict=True)
     facts = {name: np.hstack([one.get(name, []) for one in found]) for name in set().union(*found)}
-    estimate = estimates[0] if shared else None
-    rows = [*_model(model, facts), *_statistics(model, asked, facts, estimate)]
+    estimate = estimates[0] if fit.shares_parameters else None
+    rows = [
+        *_model(model, facts),
+        *_statistics(model, asked, facts, estimate),
+        *_effects(fit, facts),
+    ]
     notes = [*_diagnoses(model, asked, facts, estimate), *_wild(facts["wild"], samples.clock)]
     if short := samples.count - len(facts["n"]):
         notes.append(
             (f"{short} more curve{'s have' if short > 1 else ' has'} too few data to be fitted.",)
         )
     return Summary(rows, notes)
+
+
+def _effects(fit: "Fit", facts: Facts) -> Iterator[Words]:
+    """With limits, if there is one curve."""
+    names = fit.model.unpenalized.names[:_MOST_EFFECTS] if fit.model.unpenalized else []
+    effects = fit.effects if len(fit) == 1 else None
+    for j, name in enumerate(names):
+        text = _spread(facts["effect", j])
+        if effects:
+            se, low, high = (np.ravel(one)[j] for one in (effects.se, effects.lower, effects.upper))
+            text += f" (se {se:.4g}, 95% limits {low:.4g} to {high:.4g})"
+        held = "none of its own, as the rest of the model holds it"
+        yield f"Effect of {_shortened(str(name), 40)}", text if facts["effect", j].any() else held
 
 
 def _facts(part: Part) -> tuple[Facts, Estimate | Limits | None]:
@@ -78,6 +107,14 @@ def _facts(part: Part) -> tuple[Facts, Estimate | Limits | None]:
         **{("λ", j): lams for j, lams in enumerate(part.settings.term_lams)},
         **{("parameter", name): value for name, value in part.parameters.items()},
     }
+    if part.model.unpenalized:
+        effects = part.solution.coefficients[UNPENALIZED][:_MOST_EFFECTS]
+        of_each |= {("effect", j): own for j, own in enumerate(effects)}
+    if part.model.terms[1:]:
+        dfs = [term_dfs(one) for one in part.alike()]
+        of_each |= {
+            ("df", j): np.hstack([own[j] for own in dfs]) for j in range(len(part.model.terms))
+        }
     facts: Facts = {name: values * np.ones(len(part.lams)) for name, values in of_each.items()}
     facts["correlation"], facts["wild"] = correlations(part), _wild_times(part)
     by_default = part.model.noise == "auto" and part.settings.criterion == "auto"
@@ -124,8 +161,8 @@ def _options(term: Term) -> list[str]:
     return list(filter(None, [term.period and f"period {term.period:.10g}", term.shape]))
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= 200 else text[:197] + "..."
+def _shortened(text: str, most: int = 200) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def _null_space(operator: Operator) -> Words:
@@ -148,7 +185,9 @@ def _statistics(
     how += ", pooled" * ("lam" in asked.pooled and asked.criterion != "fixed")
     for j, name in enumerate(model.named):
         yield f"λ of {name}" if model.summed else "λ", f"{_spread(facts['λ', j])}, {how}"
-    yield from ((name, _spread(facts[name])) for name in ("df", "σ", "GCV"))
+    each = (f"{name} {_spread(facts['df', j])}" for j, name in enumerate(model.named))
+    yield "df", _spread(facts["df"]) + (f"; {', '.join(each)}" if model.terms[1:] else "")
+    yield from ((name, _spread(facts[name])) for name in ("σ", "GCV"))
     if model.noise == "ar1":
         yield "Noise", f"AR(1), correlation {_spread(facts['correlation'])}"
     elif model.noise == "auto":

@@ -17,11 +17,13 @@ from lfda.estimation.explanations import innovations, partly_white, recast
 from lfda.estimation.parts import Part
 from lfda.estimation.residuals import memory
 from lfda.estimation.run import by_default
+from lfda.lazy import cached_property
 from lfda.model.cases import Case
 from lfda.model.settings import Settings
-from lfda.results.functionals import Functional, evaluate
 from lfda.results.uncertainty import Errors, Uncertainty
-from lfda.solvers.contract import UNPENALIZED, Probe, moments_of
+from lfda.results.views import Points, Target, View
+from lfda.solvers.contract import UNPENALIZED, moments_of
+from lfda.solvers.probes import Readings
 
 
 @dataclass(frozen=True)
@@ -48,23 +50,33 @@ class _Points:
 
 
 @dataclass(frozen=True)
-class _Functional:
-    probe: Probe
+class _Readings:
+    """Any other target, for one design."""
+
+    view: View
+    target: Target
+    part: Part
+
+    @cached_property
+    def _own(self) -> tuple[Readings, Any]:
+        return self.target.readings(self.view, self.part)
 
     @property
     def nu(self) -> int:
-        return int(self.probe.nu.max())
+        return self._own[0].nu
 
     def read(self, curves: Any) -> Array:
-        return evaluate(self.probe, curves)[None]
+        if isinstance(curves, Part):  # a neighbour has other parameters, and so other readings
+            return self.target.values(self.view, curves)
+        readings, known = self._own
+        return np.asarray(readings(curves) + known)
 
     def variance(self, uncertainty: Uncertainty) -> Array:
-        return uncertainty.covariance(self.probe)[0]
+        return uncertainty.variances(self._own[0])
 
     def moments(self, case: Case, lams: Array) -> tuple[Array, Array]:
-        return moments_of(
-            case.problem, case.y, lams, self.read, lambda S: S.covariance(self.probe)[0]
-        )
+        readings = self._own[0]
+        return moments_of(case.problem, case.y, lams, readings, lambda S: S.variances(readings))
 
 
 @dataclass(frozen=True)
@@ -117,24 +129,50 @@ def of_coefficients(errors: Errors, part: Part) -> Array:
     return table
 
 
-def pointwise(errors: Errors, t: Array, nu: int, simultaneous: bool, part: Part) -> Array:
-    """A row of variances for each time, then the factor that turns a standard error into limits."""
-    if not len(t):
+def of_target(errors: Errors, view: View, target: Target, part: Part) -> Array:
+    """A row of variances for each value, then the factor from standard errors to limits."""
+    if not target.size:
         return np.ones((1, len(part.lams)))
-    variances, freedom = _squared_errors(part, errors, _Points(t, nu, part.observed.curves))
+    if not isinstance(target, Points):
+        variances, freedom = _squared_errors(part, errors, _Readings(view, target, part))
+        return np.append(variances, [errors.factor(freedom)], axis=0)
+    t = target.t
+    own = (
+        _Points(t, view.nu, part.observed.curves)
+        if view.is_whole
+        else _Readings(view, target, part)
+    )
+    variances, freedom = _squared_errors(part, errors, own, _fresh(part, t) if errors.fresh else 0)
     factors = errors.factor(freedom)
-    for curves, uncertainty, _ in _uncertainties(part, errors) if simultaneous else ():
-        found = uncertainty.simultaneous_factor(t, nu, float(freedom[curves[0]]))
-        factors[curves] = np.fmax(factors[curves], found)
+    if (
+        errors.simultaneous and errors.fresh
+    ):  # Šidák's bound, as their errors are nearly independent
+        factors = replace(errors, level=errors.level ** (1 / len(t))).factor(freedom)
+    elif errors.simultaneous:
+
+        def readings_at(few: Array) -> Readings:
+            return (
+                Readings.at(few, view.nu) if view.is_whole else Points(few).readings(view, part)[0]
+            )
+
+        for curves, uncertainty, _ in _uncertainties(part, errors):
+            found = uncertainty.simultaneous_factor(t, readings_at, float(freedom[curves[0]]))
+            factors[curves] = np.fmax(factors[curves], found)
     return np.append(variances, [factors], axis=0)
 
 
-def of_functional(errors: Errors, functional: Functional, part: Part) -> Array:
-    """The variance, then the factor."""
-    variances, freedom = _squared_errors(
-        part, errors, _Functional(functional.probe(part.pieces, rough=True))
-    )
-    return np.append(variances, [errors.factor(freedom)], axis=0)
+def _fresh(part: Part, t: Array) -> Array:
+    """A new observation's variance for σ = 1: that of the data about its time."""
+    observed, period = part.observed, part.model.period
+    weights, times = observed.weights, t.reshape(len(t), -1) + np.zeros(len(part.lams))
+    if ((weights == weights[0]) | (weights == 0)).all():
+        return np.asarray(1 / weights[0] + 0 * times)
+    for twins in observed.twins:
+        own = observed.sharing(twins)
+        knots, which = np.unique(own.t, return_inverse=True)
+        variances = np.bincount(which, 1 / own.w) / np.bincount(which)
+        times[:, twins] = np.interp(times[:, twins], knots, variances, period=period)
+    return times
 
 
 def correlations(part: Part) -> Array:
@@ -161,12 +199,13 @@ def _correlated(part: Part) -> list[tuple[Indices, Part]]:
 
 
 def _squared_errors(
-    part: Part, errors: Errors, target: _Points | _Functional | _Coefficients
+    part: Part, errors: Errors, target: _Points | _Readings | _Coefficients, fresh: Any = 0
 ) -> tuple[Array, Array]:
-    """With the degrees of freedom of each curve's quantile."""
+    """With the degrees of freedom of each curve's quantile. `fresh` times σ² is added."""
     free = replace(part, constrain=None) if part.constrain else part
     centre = target.read(free)
     variances, freedom = np.empty(centre.shape), np.array(part.spare_df)
+    fresh = np.broadcast_to(fresh, centre.shape)
     mixed = errors.kind == "posterior" and part.model.has_posterior(target.nu)
     sources = (
         [(np.arange(len(freedom)), part)]
@@ -175,22 +214,23 @@ def _squared_errors(
     )
     plain = np.ones(len(freedom), bool)
     for places, source in sources if mixed else ():
-        variances[:, places] = _over_nodes(source, target, centre[:, places])
+        variances[:, places] = _over_nodes(source, target, centre[:, places], fresh[:, places])
         plain[places], freedom[places] = False, source.observed.n - source.nullity
     if part.constrain and not plain.any():  # what the shape leaves unexplained counts as noise
         variances *= np.fmax(part.sigma**2 / (free.sigma**2 + 1e-200), 1)
     if plain.any():
         rest = part.only(np.flatnonzero(plain))
         for curves, uncertainty, scale in _uncertainties(rest, errors):
-            variances[:, np.flatnonzero(plain)[curves]] = (
-                target.variance(uncertainty)[:, None] * scale
-            )
+            own = np.flatnonzero(plain)[curves]
+            variances[:, own] = (target.variance(uncertainty)[:, None] + fresh[:, own]) * scale
     for below, above in part.neighbours():
         variances += (target.read(above) - target.read(below)) ** 2 / 4
     return variances, np.where(errors.cov is None, freedom, np.inf)
 
 
-def _over_nodes(part: Part, target: _Points | _Functional | _Coefficients, centre: Array) -> Array:
+def _over_nodes(
+    part: Part, target: _Points | _Readings | _Coefficients, centre: Array, fresh: Array
+) -> Array:
     total, whole = np.zeros(centre.shape), part.case()
     if part.offsets:
         centre = centre - target.read(part.offset)
@@ -199,6 +239,7 @@ def _over_nodes(part: Part, target: _Points | _Functional | _Coefficients, centr
         _, squares = case.evidence.scores(lams, case.curves[:, None])
         scales = weights * squares[:, 0] / np.maximum(case.n() - case.problem.nullity, 1)
         mean, variance = target.moments(case, lams)
+        total[:, rows] += fresh[:, rows] * scales.sum(axis=1)
         if z and part.model.noise == "auto":
             scales = (
                 scales * np.maximum(_memory(case, np.exp(np.log(lams).mean(axis=1))), 1)[:, None]

@@ -1,5 +1,6 @@
 """How well do some ways of smoothing recover known curves?"""
 
+import html
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from lfda.api import smooth
+from lfda.data import frames
 from lfda.data.times import as_times
 from lfda.data.values import Array, as_count, as_derivative_order, as_generator, as_numbers
 from lfda.errors import DataError
@@ -17,7 +19,7 @@ from lfda.results.fit import Fit
 
 
 @dataclass(frozen=True)
-class Study:
+class Study(frames.Tabular):
     """For each method by name, arrays along `t`. RMSE² = bias² + se²."""
 
     t: Array
@@ -26,6 +28,21 @@ class Study:
     se: dict[str, Array]
     rmse: dict[str, Array]
     coverage: dict[str, Array]
+
+    def to_frame(self) -> Any:
+        """A row for each method and time."""
+        keys = [
+            ("method", np.fromiter(self.rmse, object).repeat(len(self.t))),
+            ("t", np.tile(self.t, len(self.rmse))),
+        ]
+        measures = (
+            (name, np.concatenate(list(getattr(self, name).values())))
+            for name in ("bias", "se", "rmse", "coverage")
+        )
+        return frames.frame([*keys, *measures])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
     def __repr__(self) -> str:
         width = max(map(len, ["method", *self.rmse]))

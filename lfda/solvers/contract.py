@@ -15,6 +15,7 @@ from lfda.data.observations import Observations, of_curves
 from lfda.data.values import Array, Indices
 from lfda.operators.numeric import NumericOperator
 from lfda.solvers.noise import AnyNoise
+from lfda.solvers.probes import Probe, Readings
 
 UNIDENTIFIED = (
     "these times cannot tell the functions in the operator's null space apart, as when a cycle "
@@ -37,21 +38,6 @@ class NumericTerm:
     shared: int = 0
     sketch: bool = False
     """For a search, which can do with fewer digits."""
-
-
-@dataclass(frozen=True)
-class Probe:
-    """Linear functionals: number `owner[j]` includes `weight[j]` times D^nu[j] x at `t[j]`."""
-
-    t: Array
-    nu: Indices
-    weight: Array
-    owner: Indices
-    count: int
-
-    @classmethod
-    def at(cls, t: Array, nu: int) -> "Probe":
-        return cls(t, np.full(len(t), nu), np.ones(len(t)), np.arange(len(t)), len(t))
 
 
 class Solution(Protocol):
@@ -131,6 +117,9 @@ class Smoother(Protocol):
 
     def covariance(self, probe: Probe) -> Array:
         """The posterior covariance of the functionals."""
+
+    def variances(self, readings: Readings) -> Array:
+        """The diagonal of that, for any number of them."""
 
     def influence(self, probe: Probe) -> Array:
         """A column for each functional: the weights that its estimate puts on y."""

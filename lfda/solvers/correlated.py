@@ -15,7 +15,6 @@ from lfda.data.values import Array, Indices
 from lfda.lazy import cached_property
 from lfda.solvers.contract import (
     PenaltyWeights,
-    Probe,
     Problem,
     Residuals,
     Smoother,
@@ -25,9 +24,11 @@ from lfda.solvers.contract import (
     residuals_of,
 )
 from lfda.solvers.noise import FullNoise
+from lfda.solvers.probes import Probe, Readings
 
 _SPACING = 16
 """In ln λ between spectra. Each serves 8 to either side, which costs about 3 of the 16 digits."""
+_BLOCK = 500
 
 
 @dataclass(frozen=True)
@@ -154,18 +155,19 @@ class CorrelatedSmoother:
     def slack(self) -> Array:
         return np.asarray((self.problem.noise.covariance * self._residual_matrix).sum(axis=1))
 
-    def _blocks(self, t: Array, nu: int) -> list[Probe]:
-        return [Probe.at(part, nu) for part in np.array_split(t, len(t) // 500 + 1)]
+    def _excess(self, readings: Readings) -> Array:
+        weights, excess = readings.influences(self.base.influence, _BLOCK), self.problem.excess
+        return np.concatenate([(a * self.pseudo_data(excess @ a)).sum(axis=0) for a in weights])
 
     def posterior_variance(self, t: Array, nu: int) -> Array:
-        weights = map(self.base.influence, self._blocks(t, nu))
-        extra = [(a * self.pseudo_data(self.problem.excess @ a)).sum(axis=0) for a in weights]
-        return self.base.posterior_variance(t, nu) + np.concatenate(extra)
+        return self.base.posterior_variance(t, nu) + self._excess(Readings.at(t, nu))
+
+    def variances(self, readings: Readings) -> Array:
+        return self.base.variances(readings) + self._excess(readings)
 
     def sampling_variance(self, t: Array, nu: int, variances: Array) -> Array:
-        return np.concatenate(
-            [variances @ self.influence(probe) ** 2 for probe in self._blocks(t, nu)]
-        )
+        weights = Readings.at(t, nu).influences(self.influence, _BLOCK)
+        return np.concatenate([variances @ a**2 for a in weights])
 
     def covariance(self, probe: Probe) -> Array:
         weights = self.base.influence(probe)

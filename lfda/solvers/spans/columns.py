@@ -80,9 +80,15 @@ class Columns:
         natural = np.array_equal(self.order, np.arange(matrix.shape[1]))
         return matrix if natural else matrix[:, self.order]
 
-    def sparse(self, t: Array, nu: int) -> Any:
-        """Rows on the unknowns that give D^nu x."""
-        return self._ordered(beside([span.design(t, nu) for span in self.spans.values()]))
+    def sparse(self, t: Array, nu: int, term: int | None = None) -> Any:
+        """Rows on the unknowns that give D^nu of the whole curve, or of one term."""
+        blocks = [
+            span.design(t, nu)
+            if term in (None, own)
+            else scipy.sparse.csr_array((len(t), span.size))
+            for own, span in self.spans.items()
+        ]
+        return self._ordered(beside(blocks))
 
     def dense(self, t: Array, nu: int, term: int | None = None) -> Array:
         blocks = [

@@ -17,7 +17,6 @@ from lfda.solvers.contract import (
     UNIDENTIFIED,
     UNPENALIZED,
     PenaltyWeights,
-    Probe,
     Problem,
     Residuals,
     log_lams,
@@ -25,6 +24,7 @@ from lfda.solvers.contract import (
     residuals_of,
 )
 from lfda.solvers.noise import AnyNoise
+from lfda.solvers.probes import Probe, Readings
 from lfda.solvers.scales import check_enough
 from lfda.solvers.spans.banded import Rows, Triangle, narrowest_band
 from lfda.solvers.spans.columns import Columns, Combination
@@ -219,15 +219,16 @@ class BasisSmoother:
         return np.concatenate([block.multiply(block @ covariance).sum(axis=1) for block in blocks])
 
     def _loads(self, probe: Probe) -> Array:
-        loads = np.zeros((self.problem.Phi.shape[1], probe.count))
-        for nu in np.unique(probe.nu):
-            chosen = np.flatnonzero(probe.nu == nu)
-            places = (np.arange(len(chosen)), probe.owner[chosen])
-            weights = scipy.sparse.csr_array(
-                (probe.weight[chosen], places), (len(chosen), probe.count)
-            )
-            loads += (self.problem.columns.sparse(probe.t[chosen], int(nu)).T @ weights).toarray()
-        return loads
+        return np.asarray(probe(self.problem.columns.sparse).T.toarray())
+
+    def variances(self, readings: Readings) -> Array:
+        if not readings.local.t.size:
+            return np.diag(readings.covariance(self.covariance))
+        rows = readings.local(self.problem.columns.sparse).tocsr()
+        if not readings.common.count:
+            return self.triangle.forms(rows, rows)
+        spread = self.spread(loads := self._loads(readings.common))
+        return readings.variances(self.triangle.forms(rows, rows), rows @ spread, loads.T @ spread)
 
     def covariance(self, probe: Probe) -> Array:
         root = self.triangle.solve(self._loads(probe), transposed=True)

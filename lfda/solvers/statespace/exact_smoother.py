@@ -11,7 +11,7 @@ import numpy as np
 
 from lfda.data.values import Array, Indices
 from lfda.lazy import cached_property
-from lfda.solvers.contract import Probe
+from lfda.solvers.probes import Probe, Readings
 from lfda.solvers.statespace import kernels
 from lfda.solvers.statespace.recursions import accumulate, earlier, later, sandwich, unit_solve
 from lfda.solvers.statespace.space import FAINT
@@ -117,6 +117,24 @@ class _Recording:
         )
         return np.asarray(root.T @ root + on_last.T / self._final_weights[-1] @ on_last)
 
+    def spread(self, loads: Array) -> Array:
+        """The covariance of each step's (u, z) with the functionals that have these loads."""
+        on_g, on_last = self.push_forward(loads)
+        g = self.inverse @ (self.inverse.mT @ on_g / self._weights[:, :, None])
+        terms = earlier(-self.C @ g)
+        terms[-1] = self._final_inverse[-1] / self._final_weights[-1] @ on_last
+        z = accumulate(self.G, terms, backwards=True)
+        return np.append(g + self.K @ z, z, axis=1)
+
+    def posterior_variance(self, steps: Indices, rows: Array) -> Array:
+        of_g = self.inverse / self._weights[:, None] @ self.inverse.mT
+        terms = earlier(self.C @ of_g @ self.C.mT)
+        terms[self._tail :] = self._final_inverse / self._final_weights @ self._final_inverse.mT
+        on_u = rows[:, : self.chain.m]
+        on_z = rows[:, self.chain.m :] + np.einsum("gi,gij->gj", on_u, self.K[steps])
+        of_z = self._walk_back(terms, self.G)
+        return _quadratic(on_u, of_g[steps]) + _quadratic(on_z, of_z[steps])
+
 
 def _quadratic(rows: Array, matrices: Array) -> Array:
     return np.asarray(np.einsum("gi,gij,gj->g", rows, matrices, rows))
@@ -162,11 +180,10 @@ class ExactSmoother:
         chain = recording.chain
         steps, rows = np.empty(len(t), np.intp), np.empty((len(t), 2 * chain.m))
         on_border = np.zeros((len(t), recording.columns.shape[1]))
-        for nu in np.unique(probe.nu):
-            chosen = probe.nu == nu
-            steps[chosen], rows[chosen] = (part[:, 0] for part in chain.design(t[chosen], int(nu)))
+        for chosen, nu, term in probe.kinds():
+            steps[chosen], rows[chosen] = (part[:, 0] for part in chain.design(t[chosen], nu, term))
             if beside:
-                on_border[chosen, chain.ties :] = beside.dense(probe.t[chosen], int(nu))
+                on_border[chosen, chain.ties :] = beside.dense(probe.t[chosen], nu, term)
         if on_border.size:
             on_border -= np.einsum("gj,gjq->gq", rows, recording.solved(recording.columns)[steps])
             on_border = on_border @ recording.border[0]
@@ -192,11 +209,24 @@ class ExactSmoother:
 
     def _loads(self, probe: Probe) -> tuple[_Recording, Array, Array]:
         recording, steps, rows, on_border = self._read(probe)
-        loads = np.zeros((len(recording.chain.mesh.nodes), rows.shape[1], probe.count))
-        np.add.at(loads.mT, (steps, probe.owner), probe.weight[:, None] * rows)
-        border = np.zeros((probe.count, on_border.shape[1]))
-        np.add.at(border, probe.owner, probe.weight[:, None] * on_border)
-        return recording, loads, border
+        return recording, *_gathered(probe, recording, steps, rows, on_border)
+
+    def variances(self, readings: Readings) -> Array:
+        local, common = readings.local, readings.common
+        if not local.t.size:
+            return np.diag(readings.covariance(self.covariance))
+        recording, *entries = self._read(Probe.listed([local, common]))
+        own, others = zip(*(np.split(one, [len(local.t)]) for one in entries), strict=True)
+        loads, border = _gathered(common, recording, *others)
+        steps = np.zeros(local.count, np.intp)
+        steps[local.owner] = own[0]
+        rows, on_border = (_by_owner(local, one) for one in own[1:])
+        variances = recording.posterior_variance(steps, rows) + (on_border**2).sum(axis=1)
+        if not common.count:
+            return variances / self._unit
+        cross = np.einsum("gj,gjq->gq", rows, recording.spread(loads)[steps]) + on_border @ border.T
+        among = recording.covariance(loads) + border @ border.T
+        return readings.variances(variances, cross, among) / self._unit
 
     def covariance(self, probe: Probe) -> Array:
         recording, loads, border = self._loads(probe)
@@ -209,3 +239,18 @@ class ExactSmoother:
         if border.size:
             weights += recording.border[1] @ border.T
         return np.asarray(recording.chain.mesh.at_data(weights))
+
+
+def _gathered(
+    probe: Probe, recording: _Recording, steps: Indices, rows: Array, on_border: Array
+) -> tuple[Array, Array]:
+    """Each functional's loads on every step's (u, z), and on the border."""
+    loads = np.zeros((len(recording.chain.mesh.nodes), rows.shape[1], probe.count))
+    np.add.at(loads.mT, (steps, probe.owner), probe.weight[:, None] * rows)
+    return loads, _by_owner(probe, on_border)
+
+
+def _by_owner(probe: Probe, rows: Array) -> Array:
+    totals = np.zeros((probe.count, rows.shape[1]))
+    np.add.at(totals, probe.owner, probe.weight[:, None] * rows)
+    return totals

@@ -1,0 +1,1 @@
+"""What an operator implies, for research on its choice."""

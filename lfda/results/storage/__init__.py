@@ -1,0 +1,1 @@
+"""Saved fits. docs/saved-fits.md states the format."""

@@ -1,0 +1,86 @@
+"""A saved fit is its model, its data and its settings. Loading solves it again, with no search."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from lfda.batches import InMemory
+from lfda.data.samples import Samples
+from lfda.data.sifting import without_copies
+from lfda.errors import DataError, LfdaError
+from lfda.estimation.across_curves import MeanCurve
+from lfda.estimation.parts import Part
+from lfda.files import write_whole
+from lfda.model.assembly import Model
+from lfda.results.fit import Fit
+from lfda.results.gathering import Gatherer
+from lfda.results.storage.archive import Record, packed, unpacked
+from lfda.results.storage.data_records import data_record, labels_of, labels_record, samples_of
+from lfda.results.storage.estimate_records import asked_of, described, estimates_record, parts_of
+from lfda.results.storage.model_records import model_of, model_record
+
+
+def as_bytes(fit: Fit) -> bytes:
+    model, samples = model_record(fit.model), fit.samples.loaded()
+    if fit.samples.lazy and fit.asked.counts_rows:  # as each chunk has
+        samples = without_copies(samples)
+    return packed(
+        Record(
+            model=model,
+            data=data_record(samples),
+            labels=labels_record(fit.labels),
+            estimates=estimates_record(fit.gatherer.parts.map(described), samples.count),
+            shared_parameters=fit.shares_parameters,
+            mean=_mean_record(fit.model.mean.part)
+            if isinstance(fit.model.mean, MeanCurve)
+            else None,
+        )
+    )
+
+
+def _mean_record(part: Part) -> Record:
+    observed = part.observed
+    samples = Samples.of(observed.times[:, 0], observed.y[:, 0], observed.w, 0, None, False)
+    estimates = estimates_record([described(part)], 1)
+    return Record(model=model_record(part.model), data=data_record(samples), estimates=estimates)
+
+
+def save(fit: Fit, path: str | PathLike[str]) -> None:
+    write_whole(Path(path), as_bytes(fit))
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """The fit that `Fit.save` wrote, from this version of lfda or an earlier one. The file holds no
+    pickle, and nothing in it is run. One that is damaged, or from a later version, is refused."""
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
+    try:
+        return _fit_of(unpacked(content))
+    except LfdaError as error:
+        raise DataError(f"Cannot load {path}: ", *error.parts) from None
+    except ImportError as error:
+        raise DataError(f"Cannot load {path}: its labels need {error.name}; install that") from None
+    except Exception as error:  # damage can take any form
+        raise DataError(f"Cannot load {path}: it is damaged ({error!r:.100})") from error
+
+
+def _fit_of(document: dict[str, Any]) -> Fit:
+    model, samples, parts = _solved(document)
+    asked = asked_of(document["estimates"], model, bool(document["shared_parameters"]))
+    gatherer = Gatherer(InMemory(parts, samples.y.size, None), samples)
+    return Fit(gatherer, labels_of(document["labels"], samples), model, asked)
+
+
+def _solved(record: dict[str, Any]) -> tuple[Model, Samples, list[Part]]:
+    samples = samples_of(record["data"])
+    model = model_of(record["model"], samples.by_row.get("covariates"))
+    if any(term.toward_mean for term in model.terms):
+        (mean,) = _solved(record["mean"])[2]
+        model = replace(model, mean=MeanCurve(mean))
+    parts = list(parts_of(record["estimates"], model, samples))
+    if not sum(part.fitted.size for part in parts):  # which also shows now if they can be solved
+        raise ValueError("no curve is fitted")
+    return model, samples, parts

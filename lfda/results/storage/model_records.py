@@ -1,0 +1,137 @@
+"""A model as a record, and back. Formulas are text, which the safe parser reads."""
+
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from lfda.bases.basis import Basis
+from lfda.bases.bspline import BSplineBasis
+from lfda.bases.fourier import FourierBasis
+from lfda.bases.legendre import PolynomialBasis
+from lfda.bases.symbolic import SymbolicBasis
+from lfda.errors import DataError, OperatorError
+from lfda.model.assembly import Model
+from lfda.model.family import SymbolicFamily
+from lfda.model.terms import Term, check_choice
+from lfda.model.unpenalized import Covariates, FreeFunctions, as_unpenalized
+from lfda.operators.expressions import as_domain, rename, vanishes
+from lfda.operators.operator import Operator, with_null_space
+from lfda.operators.parsing import as_function
+from lfda.operators.printing import function_text
+from lfda.results.storage.archive import Record
+from lfda.solvers.spans.shaped import SHAPES
+
+_BASES: dict[str, Any] = {
+    "bspline": BSplineBasis,
+    "fourier": FourierBasis,
+    "polynomial": PolynomialBasis,
+    "symbolic": SymbolicBasis,
+}
+
+
+def model_record(model: Model) -> Record:
+    """Without its mean curve."""
+    free, unpenalized = model.unpenalized, None
+    if isinstance(free, Covariates):
+        unpenalized = Record(covariates=list(free.labels))
+    elif free and isinstance(free.functions, Basis):
+        unpenalized = Record(basis=_basis_record(free.functions))
+    elif free:
+        unpenalized = Record(functions=list(map(_text, free.functions.expressions)))  # type: ignore[union-attr]
+    return Record(
+        terms=[_term_record(name, term) for name, term in model.named.items()],
+        summed=model.summed,
+        unpenalized=unpenalized,
+        noise=model.noise,
+        shape=model.shape,
+        extent=list(model.extent),
+    )
+
+
+def _term_record(name: str, term: Term) -> Record:
+    if callable(term.forcing) and not isinstance(term.forcing, sp.Basic):
+        raise DataError(
+            "a Python function cannot be stored, and this fit has one as its forcing; "
+            'give the forcing as text, such as "step(t - 3)"'
+        )
+    return Record(
+        name=name,
+        coefficients=list(map(_text, term.operator.coefficients)),
+        null_space=list(map(_text, term.operator.targets)),
+        forcing=_text(term.forcing) if isinstance(term.forcing, sp.Basic) else None,
+        toward_mean=term.toward_mean,
+        period=term.period,
+        shape=term.shape,
+        adaptive=bool(term.adaptive),
+        basis=None if term.basis is None else _basis_record(term.basis),
+    )
+
+
+def _text(function: sp.Expr) -> str:
+    """It is read back now, so that no file is written that cannot be loaded."""
+    text = function_text(function)
+    try:
+        again = rename(as_function(text), {one.name: one for one in function.free_symbols})
+    except OperatorError as error:
+        raise DataError(
+            f"{text:.60} cannot be stored, as lfda cannot read it as text: ", *error.parts
+        ) from None
+    if again != function and not vanishes(again - function):
+        raise DataError(f"{text:.60} cannot be stored, as its text would mean something else")
+    return text
+
+
+def _basis_record(basis: Any) -> Record:
+    kinds = [name for name, kind in _BASES.items() if type(basis) is kind]
+    if not kinds:
+        raise DataError(f"a {type(basis).__name__} is Python code, which cannot be stored")
+    record = Record(kind=kinds[0], domain=list(map(_text, basis.exact_domain)))
+    if isinstance(basis, SymbolicBasis):
+        return Record(record, functions=list(map(_text, basis.functions)))
+    if isinstance(basis, BSplineBasis):
+        return Record(record, order=basis.order, breaks=basis.breaks, periodic=bool(basis.periodic))
+    period = {"period": _text(basis.exact_period)} if isinstance(basis, FourierBasis) else {}
+    return Record(record, size=basis.size, **period)
+
+
+def model_of(record: dict[str, Any], covariates: Any) -> Model:
+    named = {one["name"]: _term_of(one) for one in record["terms"]}
+    extent, given = as_domain(record["extent"]), record["unpenalized"] or {}
+    check_choice("noise", record["noise"], ("auto", "ar1", "by_time"))
+    check_choice("shape", record["shape"], tuple(SHAPES))
+    free: FreeFunctions | Covariates | None = None
+    if "covariates" in given:
+        free = Covariates(covariates.shape[1], tuple(given["covariates"]))
+        if len(free.names) != free.size:
+            raise ValueError("the covariates' names are too few or too many")
+    elif given:
+        functions = _basis_of(given["basis"]) if "basis" in given else _formulas(given["functions"])
+        free = as_unpenalized(functions, 0)[0]
+    family = SymbolicFamily(list(named.values()), extent, {})
+    return Model(
+        named, family, extent, bool(record["summed"]), free, record["noise"], record["shape"]
+    )
+
+
+def _formulas(texts: list[str]) -> list[sp.Expr]:
+    return [as_function(str(text)) for text in texts]
+
+
+def _term_of(record: dict[str, Any]) -> Term:
+    operator = Operator(_formulas(record["coefficients"]))
+    term = Term(
+        with_null_space(operator, _formulas(record["null_space"])),
+        period=record["period"],
+        forcing=None if record["forcing"] is None else _formulas([record["forcing"]])[0],
+        shape=record["shape"],
+        adaptive=bool(record["adaptive"]),
+        basis=None if record["basis"] is None else _basis_of(record["basis"]),
+    )
+    return replace(term, forcing="mean") if record["toward_mean"] else term
+
+
+def _basis_of(record: dict[str, Any]) -> Basis:
+    arguments = dict(record)
+    basis: Basis = _BASES[arguments.pop("kind")](**arguments)
+    return basis
