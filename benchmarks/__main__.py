@@ -6,7 +6,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-SECTIONS = ("speed", "width", "scale", "defaults", "limits", "learning")
+SECTIONS = ("speed", "width", "scale", "defaults", "limits", "coverage", "learning")
 
 
 def main() -> None:

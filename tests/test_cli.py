@@ -282,3 +282,56 @@ def test_elapsed_time_is_written_and_asked_for_as_such(run, tmp_path):
     assert columns_of(run("smooth", path, "-o", "-").out)["t"][26] == "26:30:00"
     assert_column(columns_of(run("smooth", path, "--at", "30:00:00").out)["y"], [29.5])
     assert_column(columns_of(run("smooth", path, "--grid", 3).out)["y"], [0, 19.5, 39])
+
+
+def test_a_saved_fit_shows_what_smooth_showed(run, results, tmp_path):
+    long = save(tmp_path / "long.csv", date=DATES, y=Y[:, 0], z=W, who=["p", "q"] * 20)
+    asked = "--at", "2020-01-10", "--band", "--band-kind", "prediction", "--peak", "--roots"
+    first = results(
+        "smooth", long, "--group", "who", "--covariate", "z", *asked, "--save", tmp_path / "f"
+    )
+    again = results("show", tmp_path / "f", *asked)
+    assert (again["time"], again["curves"], list(again["effects"])) == ("date", ["p", "q"], ["z"])
+    assert list(again["table"]) == ["who", "date", "y", "y_lower", "y_upper", "y_se"]
+    assert_allclose(again["table"]["y_upper"], first["table"]["y_upper"])
+    assert [when[:16] for when in again["roots"]["time"]] == [
+        when[:16] for when in first["roots"]["time"]
+    ]
+    rows = columns_of(run("show", tmp_path / "f", "-o", "-").out)
+    assert rows["date"] == list(map(str, DATES))
+    assert_column(rows["y"], lfda.load(tmp_path / "f").fitted)
+
+
+def test_features_are_the_librarys(run, results, wide, tmp_path):
+    fit, L = lfda.smooth(T, Y, lfda.harmonic(6)), ("-L", "harmonic(6)")
+    found = results(
+        "smooth",
+        wide,
+        *L,
+        "--trough",
+        "--derivative",
+        1,
+        "--between",
+        1,
+        6,
+        "--cycle",
+        "--integral",
+        0,
+        5,
+    )
+    assert_allclose(found["trough"]["time_lower"], fit.peak(1, (1, 6), lowest=True).time.lower)
+    assert_allclose(found["cycle"]["amplitude"], fit.cycle().amplitude.estimate)
+    assert_allclose(found["integral"]["se"], fit.interval(lfda.integral(0, 5)).se)
+    mean = columns_of(run("smooth", wide, *L, "--mean", "--band").out)
+    assert_column(mean["mean_upper"], fit.mean().band().upper)
+    assert "Peak:" in run("smooth", wide, "--peak").out
+    for picture in (["--phase-plane"], ["--kernel", 3], ["--mean"]):
+        run("smooth", wide, *picture, "--plot", path := tmp_path / f"{picture[0]}.png")
+        assert path.stat().st_size > 1000
+
+
+def test_eigen_and_green(run, results, tmp_path):
+    assert_allclose(results("eigen", 1, "--domain", 0, "pi", "--count", 4)["values"], [0, 1, 4, 9])
+    assert len(columns_of(run("eigen", 2, "--count", 3, "-o", "-").out)["phi"]) == 603
+    found = results("green", 2, "x(0) = 0", "x'(1)", "--plot", tmp_path / "green.png")
+    assert found["green"] == "Piecewise((-s, s < t), (-t, True))"

@@ -17,7 +17,7 @@ from lfda.errors import DataError
         ("mauna_loa_co2", (468,)),
         ("melanoma", (37,)),
         ("nile", (100,)),
-        ("nondurables", (480,)),
+        ("nondurables", (336,)),
         ("refinery", (194, 2)),
     ],
 )

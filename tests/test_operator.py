@@ -302,3 +302,22 @@ def test_identities_hold_wherever_both_sides_are_real():
     assert Operator("D^2 - a^2").verify(["exp(abs(a)*t)"])
     size = sp.Symbol("a", positive=True)
     assert lfda.D - sp.sqrt(size**2 + 2 * size + 1) == lfda.D - size - 1
+
+
+@pytest.mark.parametrize(
+    ("definition", "text"),
+    [
+        ("harmonic(365)", "D^3 + (2*pi/365)^2*D"),
+        ("harmonic(P)", "D^3 + (2*pi/P)^2*D"),
+        ("seasonal(7)*seasonal(365.25)", "(D^2 + (2*pi/365.25)^2)*(D^2 + (2*pi/7)^2)"),
+        ("harmonic(1, 2)", "D*(D^2 + (2*pi)^2)*(D^2 + (4*pi)^2)"),
+        ("D^4 + 0.650213^2*D^2", "D^4 + 0.650213^2*D^2"),
+        ("D^2 - 1.23456789e-9^2", "D^2 - 1.23456789e-9^2"),
+        ("(D + 1.77741)*(D + 0.0539512)", "(D + 0.0539512)*(D + 1.77741)"),
+        ("damped_oscillation(7, 0.1)", "D^2 + 0.2*D + 0.01 + (2*pi/7)^2"),
+        ("D + step(t - 1898.5)", "D + step(t - 1898.5)"),
+    ],
+)
+def test_operators_print_short_and_read_back(definition, text):
+    assert str(Operator(definition)) == text
+    assert Operator(text) == Operator(definition)

@@ -240,3 +240,70 @@ def test_missing_matplotlib_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         plot(BASIS)
+
+
+def test_axes_are_named_from_the_data_and_the_operator_is_typeset():
+    series = pd.Series(Y, pd.Index(T, name="age"), name="height")
+    ax = drawn(smooth(series, L=lfda.harmonic(365)), nu=2)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("age", "d² height / d age²")
+    assert r"\pi/365" in ax.get_title()
+
+
+def test_colours_and_labels_tell_results_apart():
+    fit = smooth(T, MANY)
+    ax = drawn(fit[0], color="red", label="$first")
+    plot(fit[0] - fit[1], ax, color="blue", label="gap")
+    plot(fit.mean().band(), ax)
+    assert legend(ax)[:2] == [r"\$first", "gap"]
+    assert [line.get_color() for line in ax.lines if line.get_marker() != "."][:2] == [
+        "red",
+        "blue",
+    ]
+    assert ax.lines[-1].get_color() != "blue"
+    with pytest.raises(DataError, match="color"):
+        drawn(fit, color="nope")
+
+
+def test_the_phase_plane_of_a_cycle_is_an_ellipse():
+    fit = smooth(T, np.sin(2 * T), "D^2 + 4")
+    ax = drawn(fit, show="phase", marks={1.0: "one"})
+    x, y = ax.lines[0].get_data()
+    assert_allclose((x / 2) ** 2 + (y / 4) ** 2, 1)
+    assert_allclose(ax.texts[-1].xy, [2 * np.cos(2), -4 * np.sin(2)])
+
+
+def test_a_dozen_subjects_get_a_panel_each_with_their_data():
+    data = lfda.datasets.load("theophylline")
+    figure = plot(smooth(data.t, data.y, group=data.group)).figure
+    assert [ax.get_title() for ax in figure.axes] == [str(j) for j in range(1, 13)]
+    assert_allclose(figure.axes[4].lines[1].get_ydata(), data.y[data.group == 5])
+    plt.close(figure)
+
+
+def test_each_coefficient_of_a_pda_gets_a_panel():
+    found = lfda.pda(smooth(T, MANY, 4), 2, BASIS)
+    figure = plot(found).figure
+    for j, ax in enumerate(figure.axes):
+        x, y = ax.lines[0].get_data()
+        assert_allclose(y, found.beta(x)[:, j])
+    assert j == 1
+    plt.close(figure)
+
+
+def test_pictures_for_research():
+    found = lfda.eigenfunctions(2, (0, 10), 3)
+    x, y = drawn(found).lines[2].get_data()
+    assert_allclose(y, found.functions(x)[:, 2])
+    x, y = drawn(lfda.green(2, [lfda.at(0), lfda.at(1)]), s=0.5).lines[0].get_data()
+    assert_allclose(y, np.abs(x - 0.5) / 2 - 0.25, atol=1e-12)
+    kernel = smooth(T, Y).equivalent_kernel(4)
+    assert_allclose(drawn(kernel).lines[0].get_ydata(), kernel)
+
+
+def test_pictures_of_features():
+    fit = smooth(T, MANY[:, :3], lfda.harmonic(6.3), unpenalized=["t"])
+    peak = fit.peak(domain=(0, 4))
+    assert_allclose(drawn(peak).lines[0].get_data(), [peak.time.estimate, peak.height.estimate])
+    assert_allclose(drawn(fit.cycle()).lines[0].get_ydata(), fit.cycle().amplitude.estimate)
+    assert_allclose(drawn(fit.effects).lines[0].get_xdata(), fit.effects.estimate[:, 0])
+    assert_allclose(drawn(fit.band_at_rows()).lines[2].get_ydata(), fit.fitted[:, 2])

@@ -182,7 +182,7 @@ def _unboxed(objects: NDArray[Any], name: str) -> _Times:
 
 
 def _unboxed_one(value: Any) -> tuple[Any, str | None, bool | None]:
-    if isinstance(value, (str, bytes)):
+    if isinstance(value, (str, bytes, tuple)):
         return value, "text", None
     if value is None or type(value).__name__ in ("NAType", "NaTType") or value is np.nan:
         return None, None, None

@@ -12,7 +12,7 @@ from lfda.data.values import Array, as_numbers
 from lfda.errors import DataError, OperatorError, Option
 from lfda.operators.expressions import parameters_of
 from lfda.operators.numeric import Functions
-from lfda.operators.parsing import as_functions
+from lfda.operators.parsing import as_functions, split_list
 from lfda.operators.printing import function_text
 from lfda.quadrature import repeated, resolve, within
 
@@ -26,12 +26,12 @@ class FreeFunctions:
 
     functions: Basis | Functions
     size: int
+    labels: tuple[str, ...] = ()
+    """As they were typed."""
 
     @property
     def names(self) -> list[Any]:
-        if isinstance(self.functions, Basis):
-            return list(range(self.size))
-        return list(map(function_text, self.functions.expressions))
+        return list(self.labels or range(self.size))
 
     def design(self, t: Array, nu: int) -> Array:
         return self.functions(t, nu)
@@ -98,7 +98,9 @@ def as_unpenalized(
             raise OperatorError(
                 Option("unpenalized"), f" functions cannot have a free parameter such as {name}"
             )
-        return FreeFunctions(Functions(functions), len(functions)), {}
+        typed = zip(split_list(value) if isinstance(value, str) else listed, functions, strict=True)
+        names = tuple(one.strip() if isinstance(one, str) else function_text(f) for one, f in typed)
+        return FreeFunctions(Functions(functions), len(functions), names), {}
     columns = as_numbers(value, "unpenalized")
     if columns.ndim == 2 and len(columns) != n and isinstance(value, (list, tuple)):
         columns = columns.T

@@ -105,15 +105,19 @@ def as_interval(domain: Any) -> Domain:
 def as_functions(values: Any) -> tuple[sp.Expr, ...]:
     """Functions from a list of them, or from one text with commas between them."""
     if isinstance(values, str):
-        _check_size(values)
-        depths = accumulate((c in "([") - (c in ")]") for c in values)
-        marked = "".join(
-            "\0" if c == "," and not d else c for c, d in zip(values, depths, strict=True)
-        )
-        values = marked.split("\0")
+        values = split_list(values)
     elif not hasattr(values, "__iter__"):
         values = [values]
     return tuple(as_function(value) for value in values)
+
+
+def split_list(text: str) -> list[str]:
+    """At the commas that lie outside all brackets."""
+    _check_size(text)
+    depths = accumulate((c in "([") - (c in ")]") for c in text)
+    return "".join(
+        "\0" if c == "," and not d else c for c, d in zip(text, depths, strict=True)
+    ).split("\0")
 
 
 @lru_cache(maxsize=256)

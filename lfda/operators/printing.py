@@ -27,11 +27,11 @@ def _decimal(number: sp.Rational) -> str | None:
 
 
 def _with_decimals(expression: sp.Expr) -> sp.Expr:
-    """For display only. Inside an expression, halves, quarters and eighths stay fractions."""
+    """For display only. Inside an expression, small halves, quarters and eighths stay fractions."""
     shown = {}
     for number in expression.atoms(sp.Rational):
         digits = _decimal(number)
-        if digits and (number.q not in (2, 4, 8) or number == expression):
+        if digits and (number.q not in (2, 4, 8) or number == expression or abs(number) > 10):
             shown[number] = sp.sign(number) * _Digits(digits.lstrip("-"), positive=True)
     return expression if expression.has(sp.CRootOf) else expression.xreplace(shown)
 
@@ -54,15 +54,30 @@ class _Square(sp.Symbol):
         return square
 
 
-class _Text(StrPrinter):
+class _NumbersLast:
+    def _as_ordered_terms(self, expression: sp.Expr, order: str | None = None) -> list[sp.Expr]:
+        """Where a sum would otherwise open with a minus sign, as in −0.1 + t."""
+        terms = expression.as_ordered_terms(order=order)
+        return list(terms[1:] + terms[:1] if isinstance(-terms[0], _Digits) else terms)
+
+
+class _Text(_NumbersLast, StrPrinter):
     def _print_Exp1(self, _: sp.Expr) -> str:
         return "exp(1)"  # a bare E would read back as a parameter
+
+    def _print_Heaviside(self, step: sp.Expr) -> str:
+        argument, at_zero = step.args
+        return (
+            f"step({self._print(argument)})"
+            if at_zero == 1
+            else str(super()._print_Heaviside(step))
+        )
 
     def _print_ImaginaryUnit(self, _: sp.Expr) -> str:
         return "sqrt(-1)"
 
 
-class _Latex(LatexPrinter):
+class _Latex(_NumbersLast, LatexPrinter):
     def _print__Square(self, square: _Square) -> str:
         top, bottom = map(function_latex, square.parts)
         text = top if bottom == "1" else rf"\frac{{{top}}}{{{bottom}}}"

@@ -52,6 +52,7 @@ def typeset(operator: Operator) -> str:
     if len(text := f"L = {operator:.5}") <= 72:
         formula = f"$L = {with_digits(operator_latex(operator.coefficients), 5)}$"
         formula = re.sub(r"\\frac\{([^{}]*)\}\{([\w.]*)\}\\right", r"\1/\2\\right", formula)
+        formula = re.sub(r"(?<=\w) (?=[A-Za-z])", r"\\,", formula)  # ka ke is no kake
         with suppress(ValueError):
             MathTextParser("path").parse(formula)
             return formula

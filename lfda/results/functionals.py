@@ -98,9 +98,11 @@ class Functional:
 
 def rule(part: Part, start: float, end: float, rough: bool, more: int = 0) -> tuple[Array, Array]:
     """Nodes and weights that integrate the part's curves. A variance integrates `rough` paths,
-    which takes more nodes."""
+    which takes more nodes; but one that is averaged over λ needs few digits."""
     breaks, count = part.pieces(start, end)
-    if rough and len(breaks) < 2000:
+    if rough and part.settings.criterion == "auto":
+        breaks, count, more = np.union1d(breaks, np.linspace(start, end, 65)), 2, 0
+    elif rough and len(breaks) < 2000:
         breaks, more = np.union1d(breaks, np.linspace(start, end, 513)), 8
     starts, offsets, weights = gauss_on(breaks, count + more)
     return starts + offsets, weights

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from lfda.results.curves import Curve
 
 _GRID = 201
-_SHARPER = 10.0
+_SHARPER = (10.0, 3.0)
+"""What λ is divided by to see the bias of the height, and that of the slope."""
 _TINY = 1e-300
 
 
@@ -52,12 +53,12 @@ def peak(curve: "Curve", domain: Domain | None, sign: int, level: float) -> Peak
     time, height = Spread(*found[0]), Spread(*found[1])
     if sign < 0:
         height = Spread(-height.estimate, height.se, -height.upper, -height.lower)
-    how = level, _kind(curve, 0), curve.labels
+    how = level, _kind(curve), curve.labels
     return Peak(dated(time, *how), Band.per_curve(height, *how))
 
 
-def _kind(curve: "Curve", nu: int) -> str:
-    return "posterior" if curve.has_posterior(nu) else "sampling"
+def _kind(curve: "Curve") -> str:
+    return "posterior" if curve.has_posterior(0) else "sampling"
 
 
 def _highest(curve: "Curve", given: Domain | None, level: float) -> Array:
@@ -82,11 +83,13 @@ def _highest(curve: "Curve", given: Domain | None, level: float) -> Array:
 
 
 def _banded(curve: "Curve", nu: int, grid: Array, level: float) -> Spread:
-    """Limits that hold even at a peak. Ordinary ones allow for the bias of smoothing on average
-    along t, but it is largest just there; so they reach out as far again as a smaller λ moves."""
+    """Limits that hold even at a peak. The bias of smoothing is largest just there, so they reach
+    out further by as much as a smaller λ moves the estimate. For the slope they start from sampling
+    limits, as posterior ones make the time's twice as wide as they need be."""
     terms, points = [one.changed(nu) for one in curve.summands], Points(grid)
-    found = summands.spread(terms, points, Errors(_kind(curve, nu), level)).each(np.asarray)
-    shift = np.asarray(summands.values(terms, points, _SHARPER)) - found.estimate
+    errors = Errors("sampling" if nu else _kind(curve), level)
+    found = summands.spread(terms, points, errors).each(np.asarray)
+    shift = np.asarray(summands.values(terms, points, _SHARPER[nu])) - found.estimate
     return found._replace(
         lower=found.lower + np.minimum(shift, 0), upper=found.upper + np.maximum(shift, 0)
     )

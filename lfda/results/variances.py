@@ -66,7 +66,8 @@ class _Readings:
         return self._own[0].nu
 
     def read(self, curves: Any) -> Array:
-        if isinstance(curves, Part):  # a neighbour has other parameters, and so other readings
+        if isinstance(curves, Part) and curves.settings is not self.part.settings:
+            # A neighbour has other parameters, and so other readings.
             return self.target.values(self.view, curves)
         readings, known = self._own
         return np.asarray(readings(curves) + known)
@@ -143,10 +144,11 @@ def of_target(errors: Errors, view: View, target: Target, part: Part) -> Array:
         else _Readings(view, target, part)
     )
     variances, freedom = _squared_errors(part, errors, own, _fresh(part, t) if errors.fresh else 0)
+    if errors.fresh:  # σ is then most of the error, and only the residuals tell of it
+        freedom = np.fmin(freedom, np.fmax(part.spare_df, 3))
     factors = errors.factor(freedom)
-    if (
-        errors.simultaneous and errors.fresh
-    ):  # Šidák's bound, as their errors are nearly independent
+    if errors.simultaneous and errors.fresh:
+        # Šidák's bound, as their errors are nearly independent.
         factors = replace(errors, level=errors.level ** (1 / len(t))).factor(freedom)
     elif errors.simultaneous:
 

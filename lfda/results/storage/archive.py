@@ -127,8 +127,10 @@ def _tagged_index(index: pd.Index) -> tuple[Any, ...]:
         return "range", index.name, index.start, index.stop, index.step
     if isinstance(index, pd.CategoricalIndex):
         return "categories", index.name, index.codes, index.categories, index.ordered
-    if isinstance(index, pd.DatetimeIndex):
-        return "instants", index.name, index.values, index.tz, index.freqstr
+    if isinstance(index, (pd.DatetimeIndex, pd.TimedeltaIndex)):
+        zone = getattr(index, "tz", None)
+        values = (index if zone is None else index.tz_convert(None)).to_numpy()
+        return "times", index.name, values, zone, index.freq is not None
     return "index", index.name, np.asarray(index)
 
 
@@ -142,15 +144,16 @@ def _checked(value: Any, kind: type) -> Any:
     return value
 
 
-def _instants(name: Any, values: Any, zone: tzinfo | None, frequency: str | None) -> Any:
-    index = _zoned(pd.DatetimeIndex(values, name=name), zone)
-    return index if frequency is None else pd.DatetimeIndex(index, freq="infer")
+def _times(name: Any, values: Any, zone: tzinfo | None, regular: bool) -> Any:
+    index = _zoned(pd.Index(values, name=name), zone)
+    return type(index)(index, freq="infer") if regular else index
 
 
 def _cftime(calendar: str, *fields: int) -> Any:
     import cftime
 
-    return cftime.DATE_TYPES[calendar](*fields)
+    (instant,) = cftime.num2date([0], "days since 1970-01-01", calendar)  # of that calendar's class
+    return type(instant)(*fields)
 
 
 def _zone(key: str | float) -> tzinfo:
@@ -176,7 +179,7 @@ _READERS: dict[str, Callable[..., Any]] = {
     "categories": lambda name, *rest: pd.CategoricalIndex(
         pd.Categorical.from_codes(*rest), name=name
     ),
-    "instants": _instants,
+    "times": _times,
     "index": lambda name, values: pd.Index(
         values.tolist() if values.dtype == object else values, name=name, tupleize_cols=False
     ),

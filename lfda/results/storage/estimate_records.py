@@ -136,7 +136,9 @@ def _alike(
         model.within(tuple(first["extent"][:, 0].tolist())),
     )
     settings = replace(settings, lam=tables["lam"][:, observed.curves], curves=observed.curves)
-    for case in cases(model, settings, observed, check=True):
+    # Limits may try correlated errors, which not all designs can share a solver for.
+    asked = replace(settings, open_noise=model.noise == "auto")
+    for case in cases(model, asked, observed, check=True):
         curves = case.observed.curves
         lam, least, most = (tables[name][0, curves] for name in _OWN)
         choice = Choice.given(lam)._replace(least_df=least, most_df=most)

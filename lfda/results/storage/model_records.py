@@ -16,6 +16,7 @@ from lfda.model.family import SymbolicFamily
 from lfda.model.terms import Term, check_choice
 from lfda.model.unpenalized import Covariates, FreeFunctions, as_unpenalized
 from lfda.operators.expressions import as_domain, rename, vanishes
+from lfda.operators.numeric import Functions
 from lfda.operators.operator import Operator, with_null_space
 from lfda.operators.parsing import as_function
 from lfda.operators.printing import function_text
@@ -37,8 +38,9 @@ def model_record(model: Model) -> Record:
         unpenalized = Record(covariates=list(free.labels))
     elif free and isinstance(free.functions, Basis):
         unpenalized = Record(basis=_basis_record(free.functions))
-    elif free:
-        unpenalized = Record(functions=list(map(_text, free.functions.expressions)))  # type: ignore[union-attr]
+    elif free and isinstance(free.functions, Functions):
+        texts = list(map(_text, free.functions.expressions))
+        unpenalized = Record(functions=texts, names=free.names)
     return Record(
         terms=[_term_record(name, term) for name, term in model.named.items()],
         summed=model.summed,
@@ -103,11 +105,12 @@ def model_of(record: dict[str, Any], covariates: Any) -> Model:
     free: FreeFunctions | Covariates | None = None
     if "covariates" in given:
         free = Covariates(covariates.shape[1], tuple(given["covariates"]))
-        if len(free.names) != free.size:
-            raise ValueError("the covariates' names are too few or too many")
     elif given:
         functions = _basis_of(given["basis"]) if "basis" in given else _formulas(given["functions"])
         free = as_unpenalized(functions, 0)[0]
+        free = free and replace(free, labels=tuple(given.get("names", ())))
+    if free and len(free.names) != free.size:
+        raise ValueError("the effects' names are too few or too many")
     family = SymbolicFamily(list(named.values()), extent, {})
     return Model(
         named, family, extent, bool(record["summed"]), free, record["noise"], record["shape"]

@@ -16,6 +16,7 @@ import scipy
 from lfda.data.values import Array
 from lfda.errors import DataError
 from lfda.lazy import cached_property
+from lfda.solvers.probes import Probe
 from lfda.solvers.spans.banded import Triangle, extent
 from lfda.solvers.spans.in_basis import BasisEvidence, BasisSmoother, BasisSolution
 from lfda.solvers.spans.interior import nearest_feasible
@@ -109,6 +110,10 @@ class ShapedSmoother(BasisSmoother):
     def slack(self) -> Array:
         lost = (self.problem.Phi @ self.blocked) * (self.weighted @ self.blocked)
         return np.asarray(super().slack() + lost.sum(axis=1))
+
+    def influence(self, probe: Probe) -> Array:
+        lost = self.weighted @ self.blocked @ (self.blocked.T @ self._loads(probe))
+        return np.asarray(super().influence(probe) - lost)
 
 
 class Bound:
