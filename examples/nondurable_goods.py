@@ -27,9 +27,8 @@ print(before)
 assert_allclose([before.time.estimate, during.time.estimate], [1923.66, 1943.63], atol=0.01)
 assert_allclose([before.height.estimate, during.height.estimate], [0.381, 0.196], atol=0.005)
 
-figure, axes = plt.subplots(1, 3, figsize=(13, 4.4), layout="constrained", sharex=True, sharey=True)
+figure, axes = plt.subplots(1, 3, figsize=(13, 4.4), layout="constrained")
 for ax, year in zip(axes, (1923, 1931, 1943), strict=True):
     months = {year + (k - 0.5) / 12: calendar.month_abbr[k] for k in range(1, 13)}
     lfda.plot(fit, ax, show="phase", domain=(year, year + 1), marks=months).set_title(str(year))
-    ax.label_outer()
 figure.savefig("nondurable_goods.png")

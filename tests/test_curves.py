@@ -236,3 +236,23 @@ def test_an_area_of_a_difference_under_the_default():
     found = (fit["a"] - fit["b"]).interval(integral(0, 1))
     assert found.estimate == pytest.approx(weights @ (fit(nodes).a - fit(nodes).b))
     assert found.se == pytest.approx(np.hypot(*fit.sigma[:2]) / np.sqrt(30), rel=0.3)
+
+
+def test_curves_with_their_own_weights_less_a_control():
+    fit = smooth(T, Y, w=1 + Y**2)
+    assert_close((fit - fit[1]).at_rows(), fit.fitted - fit.fitted[:, [1]])
+    assert_close(fit.band_at_rows().se, fit.band().se)
+    se, found = fit.band(AT).se, (fit - fit[1]).band(AT).se
+    assert_close(found, np.hypot(se, se[:, [1]]) * (np.arange(5) != 1), 1e-6)
+    with pytest.raises(TypeError):
+        fit + 1
+
+
+def test_the_mean_of_curves_that_were_shrunk_toward_it_keeps_its_own_error():
+    t, rng = np.linspace(0, 1, 40), np.random.default_rng(0)
+    samples = np.sin(3 * t)[:, None] + rng.normal(0, 0.1, (30, 40, 10))
+    bands = [smooth(t, y, forcing="mean").mean().band(nu=1) for y in samples]
+    assert (
+        np.mean([np.abs(b.estimate - 3 * np.cos(3 * t)) < b.upper - b.estimate for b in bands])
+        > 0.92
+    )

@@ -203,3 +203,12 @@ def test_a_slope_has_an_area_where_the_curve_settles_and_a_rise_has_one_from_min
 def test_a_curve_that_lasts_has_no_area_to_infinity(options):
     with pytest.raises(DataError, match="no area to infinity"):
         smooth(T, Y, lam=0.1, **options).integrate(0, np.inf)
+
+
+def test_limits_allow_for_the_residuals_that_parameters_take_up():
+    t = np.linspace(0, 4, 6)
+    y = 5 * np.exp(-0.5 * t) + np.random.default_rng(0).normal(0, 0.001, 6)
+    _, covariance = optimize.curve_fit(lambda t, start, k: start * np.exp(-k * t), t, y)
+    band = smooth(t, y, "D + k", **EXACT).band(0)
+    assert band.se == pytest.approx(np.sqrt(covariance[0, 0]), rel=0.01)
+    assert (band.upper - band.estimate) / band.se == pytest.approx(special.stdtrit(4, 0.975))

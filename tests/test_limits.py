@@ -197,5 +197,5 @@ def test_limits_of_effects_cover(link):
     effects = smooth(
         t, (np.sin(6 * t) + (t > 0.5))[:, None] + errors, unpenalized="step(t - 0.5)"
     ).effects
-    assert effects.names == ["Heaviside(t - 1/2, 1)"]
+    assert effects.names == ["step(t - 0.5)"]
     assert np.mean((effects.lower <= 1) & (effects.upper >= 1)) >= 0.92

@@ -46,9 +46,8 @@ def titles(table: Table) -> Titles:
 def table_of(curves: "Curve") -> Table:
     """As if the curves' data had been read from a file."""
     samples, (time_name, value, group, _) = curves.samples, curves.labels.titles
-    time, names = samples.clock.as_given(samples.t), list(map(str, curves.names))
-    if samples.clock.kind == DURATION and samples.clock.origin is None:
-        time = pd.to_timedelta(time, "D").round("us").to_numpy()
+    time, names = np.asarray(curves.labels.outward(samples.t)), list(map(str, curves.names))
+    time = samples.clock.as_given(samples.t) if time.dtype == object else time  # zoned, in UTC
     shown = (
         pd.Series(time).astype(str)
         if time.dtype.kind != "f"

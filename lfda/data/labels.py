@@ -10,6 +10,7 @@ import numpy as np
 
 from lfda.data.alignment import Layout
 from lfda.data.samples import Samples
+from lfda.data.times import DURATION
 from lfda.data.values import Array, is_lazy, library
 from lfda.errors import LfdaError
 from lfda.lazy import cached_property
@@ -74,6 +75,8 @@ class Labels:
     def outward(self, t: Array) -> Any:
         """Times as the caller writes them."""
         times = self.samples.clock.as_given(t)
+        if self.samples.clock.kind == DURATION and times.dtype.kind == "f":
+            times = t * np.timedelta64(86_400_000_000, "us")
         if self.titles.zone is None:
             return times
         from pandas import to_datetime

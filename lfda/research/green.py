@@ -119,7 +119,7 @@ def _check_determined(matrix: sp.Matrix, null: list[sp.Expr], times: list[sp.Exp
 
 
 def _short(expression: sp.Expr) -> sp.Expr:
-    forms = [tidy(expression), attempt(lambda: sp.factor(sp.simplify(expression)), 3)]
+    forms = [tidy(expression), attempt(lambda: sp.factor(sp.simplify(expression)), 1)]
     return min((one for one in forms[::-1] if one is not None), key=sp.count_ops)
 
 

@@ -14,10 +14,11 @@ from lfda.data import frames
 from lfda.data.labels import Labels
 from lfda.data.picking import derived, picked, places
 from lfda.data.samples import Samples
+from lfda.data.times import as_duration
 from lfda.data.values import Array, Indices, as_derivative_order, as_numbers
 from lfda.errors import DataError, Option
 from lfda.operators.expressions import Domain, as_domain
-from lfda.results import peaks, summands
+from lfda.results import cycles, peaks, summands
 from lfda.results.bands import Band, Spread
 from lfda.results.functionals import Functional, integral
 from lfda.results.own_rows import at_own_rows
@@ -171,12 +172,20 @@ class Curve(frames.Tabular):
             self.derivative(nu), self.read_domain(domain), 1 - 2 * bool(lowest), level
         )
 
+    def cycle(self, period: Any = None, level: float = 0.95) -> cycles.Cycle:
+        """The amplitude and phase of a cycle in the null space, with limits: that nearest to this
+        period, or else the slowest."""
+        self._errors("posterior", level, None)
+        return cycles.cycle(self, None if period is None else as_duration(period), level)
+
     def read_domain(self, domain: Any) -> Domain | None:
         """Two times, dates or formulas, as numbers."""
         if domain is None:
             return None
         pairs, read = zip(domain, exact_ends(domain), strict=True), self.samples.clock.read
-        return as_domain([read(float(x) if isinstance(e, str) else e, "domain") for e, x in pairs])
+        return as_domain(
+            [float(read(float(x) if isinstance(e, str) else e, "domain")) for e, x in pairs]
+        )
 
     def domain(self, one_period: bool = False) -> Domain:
         """Where all its terms have data, in numbers; but at least one period."""
@@ -248,7 +257,9 @@ class Curve(frames.Tabular):
 
     def __add__(self, other: Any) -> Any:
         if not isinstance(other, Curve):  # sum() starts from 0
-            return self if isinstance(other, int) and other == 0 else np.asarray(self) + other
+            if isinstance(other, Real):
+                return self if other == 0 else NotImplemented
+            return np.asarray(self) + other
         return Curve(_common(self, other), summands.merged([*self.summands, *other.summands]))
 
     __radd__ = __add__

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,12 +10,14 @@ from lfda.data.values import Array
 from lfda.errors import DataError, Option
 from lfda.estimation.parts import Part
 from lfda.results.bands import Band, Features, Spread, dated
-from lfda.results.curves import Curve
 from lfda.results.functionals import rule
 from lfda.results.summands import spread
 from lfda.results.uncertainty import Errors
 from lfda.results.views import Functionals
 from lfda.solvers.probes import Probe
+
+if TYPE_CHECKING:
+    from lfda.results.curves import Curve
 
 _SAME_ROOT = 1e-4
 """Over the range of the data, in radians: roots that are closer count as one repeated."""
@@ -37,12 +39,15 @@ class Cycle(Features):
     origin: Any
 
 
-def cycle(curve: Curve, wanted: float | None, level: float) -> Cycle:
+def cycle(curve: "Curve", wanted: float | None, level: float) -> Cycle:
     """The cycle's share in the least-squares fit of the null space to the curve, over the data's
     range. Limits follow by the delta method."""
-    (summand,) = curve.summands
+    summand, *others = curve.summands
+    if others or summand.mean or len(summand.view.terms) > 1:
+        raise DataError("a cycle is that of a fit or one of its terms, not of a sum or a mean")
+    (term,) = summand.view.terms
     gather, labels = summand.gatherer.by_curve, curve.labels
-    omega, origin, start = np.asarray(gather(partial(_facts, wanted), 3, alike=True))
+    omega, origin, start = np.asarray(gather(partial(_facts, wanted, term), 3, alike=True))
     found = spread([summand], Functionals(partial(_probe, wanted), 3), Errors("posterior", level))
     (a, b, _), se, _, upper = found.each(np.asarray)
     size, phase, factor = np.hypot(a, b), np.arctan2(b, a), (upper[0] - a) / (se[0] + 1e-300)
@@ -73,14 +78,14 @@ class _Wave:
     origin: float
 
     @classmethod
-    def of(cls, part: Part, wanted: float | None) -> "_Wave":
+    def of(cls, part: Part, wanted: float | None, only: int | None) -> "_Wave":
         """The one nearest to the period that is wanted, or else the slowest."""
         operators = part.model.equations(part.settings).operators
         start, end = part.observed.domain
         roots = {
             j: _gathered(np.roots(one.coefficients[::-1]), end - start)
             for j, one in enumerate(operators)
-            if isinstance(one.coefficients, np.ndarray)
+            if isinstance(one.coefficients, np.ndarray) and only in (None, j)
         }
         waves = [(2 * np.pi / r.imag, j, r) for j in roots for r in roots[j] if r.imag > 0]
         if not waves:
@@ -118,17 +123,19 @@ def _gathered(roots: Any, span: float) -> Any:
     return real + 1j * imaginary
 
 
-def _facts(wanted: float | None, part: Part) -> Array:
+def _facts(wanted: float | None, term: int | None, part: Part) -> Array:
     """ω, the origin, and the start of the period in which to report a crest."""
-    wave = _Wave.of(part, wanted)
+    wave = _Wave.of(part, wanted, term)
     central = wave.origin not in (0, wave.domain[0])
     start = wave.origin - np.pi / wave.root.imag if central else wave.domain[0]
     return np.array([[wave.root.imag], [wave.origin], [start]])
 
 
-def _probe(wanted: float | None, part: Part, _: Any, nu: int, rough: bool) -> tuple[Probe, float]:
+def _probe(
+    wanted: float | None, part: Part, term: Any, nu: int, rough: bool
+) -> tuple[Probe, float]:
     """The cosine's coefficient, the sine's, and their sum, which gives their covariance."""
-    wave = _Wave.of(part, wanted)
+    wave = _Wave.of(part, wanted, term)
     t, weights = rule(part, *wave.domain, rough, more=6)
     root = np.sqrt(weights)
     table = wave.functions(t) * root[:, None]

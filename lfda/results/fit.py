@@ -13,7 +13,6 @@ from lfda.data.labels import Labels
 from lfda.data.observations import Observations
 from lfda.data.picking import picked
 from lfda.data.samples import Samples
-from lfda.data.times import as_duration
 from lfda.data.values import Array, Indices, as_derivative_order
 from lfda.errors import DataError, Option
 from lfda.estimation.estimates import Estimate, Limits
@@ -25,7 +24,7 @@ from lfda.model.cases import predicted
 from lfda.model.request import Request
 from lfda.model.settings import Settings
 from lfda.model.unpenalized import FreeFunctions
-from lfda.results import cycles, matrices, variances
+from lfda.results import matrices, variances
 from lfda.results.bands import Band, Effects, Spread, obeying
 from lfda.results.curves import Curve
 from lfda.results.gathering import Gatherer
@@ -319,12 +318,6 @@ class Fit(Curve):
         along = partial(self.labels.along, shape=(free.size,), rows=free.names, name="effect")
         found = Spread.about(estimate, table[:-1], table[-1]).each(along)
         return Effects(*found, errors.level, errors.kind, names=free.names, labels=self.labels)
-
-    def cycle(self, period: Any = None, level: float = 0.95) -> cycles.Cycle:
-        """The amplitude and phase of a cycle in the null space, with limits: that nearest to this
-        period, or else the slowest."""
-        self._errors("posterior", level, None)
-        return cycles.cycle(self, None if period is None else as_duration(period), level)
 
     def to_frame(self, t: Any = None, nu: int = 0) -> "DataFrame":
         """A row for each observation, with its fitted value and residual; or, given times or a

@@ -28,8 +28,8 @@ class Gatherer:
     """Those that its curves had in the fit that they were taken from."""
 
     @property
-    def identity(self) -> bytes:
-        return (np.arange(self.samples.count) if self.numbers is None else self.numbers).tobytes()
+    def origins(self) -> Indices:
+        return np.arange(self.samples.count) if self.numbers is None else self.numbers
 
     def by_curve(self, read: Callable[[Part], Any], *shape: int, alike: bool = False) -> Array:
         """Arrays of this shape for each curve, along a last axis. With `alike`, each part that is

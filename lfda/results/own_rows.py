@@ -29,7 +29,7 @@ def _read(samples: Samples, read: Reader, part: Part) -> Iterator[tuple[Observat
         np.where(one.weights > 0, one.times, rows[0].times[0]) + np.zeros_like(one.y)
         for one in rows
     ]
-    if part.observed.shared:
+    if part.observed.times.shape[1] == 1:
         times, which = np.unique(t := np.concatenate(own), return_inverse=True)
         tables = np.take_along_axis(read(part, times), which.reshape(t.shape)[None], 1)
     else:

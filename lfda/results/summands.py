@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from lfda.data.values import Array, Indices
 from lfda.errors import DataError, Option
+from lfda.estimation.across_curves import MeanCurve
 from lfda.estimation.parts import Part
 from lfda.model.assembly import Model
 from lfda.model.unpenalized import FreeFunctions
@@ -68,7 +70,7 @@ def merged(summands: Sequence[Summand]) -> tuple[Summand, ...]:
     """With one view of the same curves of a fit, since their errors are not independent."""
     found: dict[Any, Summand] = {}
     for one in summands:
-        key = id(one.model), one.gatherer.identity, bool(one.mean)
+        key = id(one.model), one.gatherer.origins.tobytes(), bool(one.mean)
         found[key] = replace(found[key], view=found[key].view + one.view) if key in found else one
     return tuple(found.values())
 
@@ -86,13 +88,40 @@ def spread(summands: Sequence[Summand], target: Target, errors: Errors) -> Sprea
         return Spread.about(estimate, *found[0])
     variance = sum(np.maximum(own, 0) for own, _ in found) + 0 * estimate
     half = np.sqrt(sum(np.maximum(own, 0) * factor**2 for own, factor in found))
-    return Spread(estimate, np.sqrt(variance), estimate - half, estimate + half)
+    whole = Spread(estimate, np.sqrt(variance), estimate - half, estimate + half)
+    for place in _taken_twice(summands) if isinstance(estimate, np.ndarray) else ():
+        own = spread(merged([one.only(np.array([place])) for one in summands]), target, errors)
+        for table, column in zip(whole, own, strict=True):
+            table[:, place] = column[:, 0]
+    return whole
+
+
+def _taken_twice(summands: Sequence[Summand]) -> set[int]:
+    """The places of curves that are also there alone, as a control is in ``fit - fit[control]``."""
+    return {
+        place
+        for many, one in permutations((one for one in summands if not one.mean), 2)
+        if many.model is one.model and one.count == 1 < many.count
+        for place in np.flatnonzero(many.gatherer.origins == one.gatherer.origins).tolist()
+    }
 
 
 def _variances(
     summands: Sequence[Summand], target: Target, errors: Errors
 ) -> Iterator[tuple[Array, Any]]:
     yield from (one.variances(target, errors) for one in summands if not one.mean)
+    for one in summands:
+        # Curves that are shrunk toward their mean share its error, which no spread would show.
+        shared = one.model.mean and (one.mean or errors.thorough)
+        if shared and isinstance(one.model.mean, MeanCurve) and one.view.terms == {None}:
+            part = one.model.mean.part
+            own = (
+                replace(errors, kind="posterior")
+                if part.model.has_posterior(one.view.nu)
+                else errors
+            )
+            table = variances.of_target(own, one.view, target, part)
+            yield table[:-1], table[-1]
     for mean in dict.fromkeys(one.mean for one in summands if one.mean):
         yield _of_mean([one for one in summands if one.mean is mean], target, errors)
 

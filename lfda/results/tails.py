@@ -39,10 +39,10 @@ def tail(part: Part, term: int | None, nu: int, edge: float, side: int) -> tuple
         )
         if offset := part.offsets.get(j):
             state = np.ravel([offset(at, k) for k in range(len(weights))])
-            t, rule = _until_gone(partial(offset, nu=nu), rules(), "forcing")
+            t, rule = _until_gone(partial(offset, nu=nu), rules(), "a forcing")
             known += float(rule @ offset(t, nu)[:, 0] - weights @ state)
     if isinstance(free := model.unpenalized, FreeFunctions) and term in (None, UNPENALIZED):
-        t, rule = _until_gone(lambda t: free.design(t, nu), rules(), "unpenalized part")
+        t, rule = _until_gone(lambda t: free.design(t, nu), rules(), "an unpenalized part")
         probes.append(Probe.weighing(rule[None], t, nu, UNPENALIZED))
     return Probe.total(probes), known
 
@@ -55,7 +55,7 @@ def _on_state(operator: NumericOperator, nu: int, edge: float, side: int, rules:
     plain = NumericOperator(operator.coefficients)  # an adaptive weight changes no solution
     if plain.constant is None:
         solutions = partial(free_rows, plain, edge, nu=nu)
-        t, rule = _until_gone(solutions, rules(), "null space")
+        t, rule = _until_gone(solutions, rules(), "a null space")
         return np.asarray(rule @ solutions(t))
     beta = np.trim_zeros(plain.constant, "f")
     lost, roots = plain.order + 1 - len(beta), np.roots(beta[::-1])
@@ -92,4 +92,4 @@ def _until_gone(
                 break
     except (DataError, OperatorError):
         pass  # it grew, or went on cycling, for further than can be followed
-    raise _lasting(f"has a {what} that does not die away")
+    raise _lasting(f"has {what} that does not die away")

@@ -227,6 +227,10 @@ def _squared_errors(
             variances[:, own] = (target.variance(uncertainty)[:, None] + fresh[:, own]) * scale
     for below, above in part.neighbours():
         variances += (target.read(above) - target.read(below)) ** 2 / 4
+    if errors.cov is None and (spent := len(part.parameters) * (not part.settings.pooled)):
+        # Each parameter has taken up one residual.
+        left = np.fmax(freedom - spent, 1)
+        variances, freedom = variances * np.fmax(freedom / left, 1), left
     return variances, np.where(errors.cov is None, freedom, np.inf)
 
 
