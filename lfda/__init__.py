@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from lfda.learning.pda import PDA, pda
     from lfda.learning.profiles import Profile, profile
     from lfda.learning.ranking import Ranking, compare
+    from lfda.model.losses import quantile
     from lfda.model.terms import Term
     from lfda.operators.expressions import t
     from lfda.operators.named import (
@@ -68,6 +69,7 @@ _HOMES = {
     "learning.pda": "PDA pda",
     "learning.profiles": "Profile profile",
     "learning.ranking": "Ranking compare",
+    "model.losses": "quantile",
     "model.terms": "Term",
     "operators.expressions": "t",
     "operators.named": "damped_oscillation exponential_approach gompertz harmonic logistic "

@@ -45,10 +45,10 @@ class ChunkedFit(Fit):
     def only(self, curves: Indices, alone: bool) -> Any:
         """They are fitted now, and held in memory."""
         labels = picked(self.labels, curves, alone)
-        if self.asked.counts_rows:  # as each chunk has
+        if self.asked.counts_rows and self.model.merges_copies:  # as each chunk has
             labels = replace(labels, samples=without_copies(labels.samples))
         gatherer = self.gatherer.only(curves, labels.samples)
-        return Fit(gatherer, labels, self.model, self.asked.of_some(curves))
+        return Fit(gatherer, labels, self.model, self.asked.of_some(curves), not self._link)
 
 
 @dataclass(frozen=True)

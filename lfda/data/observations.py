@@ -122,6 +122,10 @@ class Observations:
             values[self.nu == nu] = function(times.ravel(), nu).reshape(*times.shape, -1)
         return values.mT
 
+    def read_own(self, curves: Callable[[Array, int], Array]) -> Array:
+        """The values of each curve at its own rows."""
+        return curves(self.times[:, 0] if self.times.shape[1] == 1 else self.times, 0)
+
     def only(self, curves: Any) -> "Observations":
         """Some of the curves, by their places in this batch."""
         pick = partial(of_curves, curves=curves)
@@ -140,6 +144,25 @@ class Observations:
             covariance=None if self.covariance is None else self.covariance[kept][:, kept],
             nu=None if self.nu is None else self.nu[kept],
         )
+
+    def compacted(self) -> "Observations":
+        """With the rows that have no weight turned into padding."""
+        real = self.weights > 0
+        if not (real[1:] > real[:-1]).any():
+            count = int(real.sum(axis=0).max())
+            if real[:count].all():
+                return self if count == len(real) else self.at_rows(slice(count))
+        counts = real.sum(axis=0)
+        rows = padded(np.nonzero(real.T)[1], counts, np.cumsum(counts) - counts)
+
+        def pick(values: Any) -> Any:
+            return np.take_along_axis(values, rows[:, None] if values.ndim > 2 else rows, 0)
+
+        chosen, kept = (
+            self._each(pick, self.curves, self.extent),
+            np.arange(len(rows))[:, None] < counts,
+        )
+        return replace(chosen, weights=chosen.weights * kept, y=chosen.y * kept)
 
     def singly(self) -> list["Observations"]:
         count = len(self.curves)

@@ -113,7 +113,8 @@ class Samples:
         a curve that is in none is NaN."""
         if len(filled) == 1 and filled[0][0].y.base is self.y:  # nothing was sorted or left out
             return filled[0][1]
-        table = np.full(self.y.shape, elsewhere) if self.any_missing else np.empty(self.y.shape)
+        sparse = self.any_missing or elsewhere == 0
+        table = np.full(self.y.shape, elsewhere) if sparse else np.empty(self.y.shape)
         unfit = np.ones(self.count, bool)
         for batch, _ in filled:
             unfit[batch.curves - self.first] = False
@@ -137,6 +138,20 @@ class Samples:
         rows, counts, starts = self._skipped
         counts, starts = counts[curves - self.first], starts[curves - self.first]
         return self._gathered(self.t, curves - self.first, padded(rows, counts, starts), counts)
+
+    def every_row(self, curves: Indices) -> Observations:
+        """Of some curves, whether they are missing or not."""
+        own = curves - self.first
+        if self.owner is None:
+            return self._gathered(
+                self.t, own, np.arange(len(self.t))[:, None], len(self.t) + 0 * own
+            )
+        rows, counts, starts = self._every_row
+        return self._gathered(self.t, own, padded(rows, counts[own], starts[own]), counts[own])
+
+    @cached_property
+    def _every_row(self) -> tuple[Indices, Indices, Indices]:
+        return self._by_curve(np.ones(self.y.shape, bool), np.arange(len(self.t)))
 
     @cached_property
     def _skipped(self) -> tuple[Indices, Indices, Indices]:

@@ -42,6 +42,9 @@ def coarse(case: Case, name: str, rhos: Array, curves: Indices) -> Sheet:
     _from_pairs(
         rhos, np.ascontiguousarray(logdet), squares, n, problem.nullity, rounding, gcv, *sheet
     )
+    if name == "reml" and case.model.sigma[0]:
+        both = case.reml(logdet, squares, curves)
+        return sheet._replace(value=(both[:, ::2] + both[:, 1::2]) / 2 * sheet.misfit[:, None])
     if name == "cv":
         return sheet._replace(
             value=np.where(sheet.misfit[:, None], case.cv(np.exp(rhos), curves), 0)

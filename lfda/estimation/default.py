@@ -32,6 +32,7 @@ _WIGGLY, _HOPELESS = 12, 25.0
 _SHOWS_NOISE, _FEW = 30, 60
 _MISPREDICTS, _ABOUT_AS_WELL = 2.5, 1.5
 _GUARD = 2.0
+_SWELL = 5.5
 _NOISELESS = 0.05
 
 
@@ -79,6 +80,8 @@ def decide(
         found.put(rows, _explained(curves, np.full(len(rows), float(z)), rows))
         if open_noise:
             _try_correlation(curves, found, (wanted > 0) & (largest_z(curves.n) > Z_STEP))
+    if curves.knows_sigma:  # the rest guards against an estimate of σ that is too small
+        return found
     busy = (
         (found.choice.df > (curves.n - curves.nullity) / 2)
         & (found.z == 0)
@@ -152,6 +155,8 @@ def _try_correlation(curves: Explanations, found: Verdict, suspects: Any) -> boo
         if len(rows):
             rival = _explained(curves, peaks, rows)
             wins = rival.choice.value + rival.seen.oddity < bar[rows]
+            (swell,) = curves.by_z(peaks, rows, curves.swell, rival.choice.lam)
+            wins &= swell < _SWELL
             smoother = rival.choice.df < found.choice.df[rows] / 2
             found.put(rows, rival, wins & (smoother | ~through[rows]))
             return bool(found.z.any())

@@ -17,7 +17,7 @@ from lfda.data.observations import of_curves
 from lfda.data.values import Array, Indices
 from lfda.estimation.lam_search import Choice, choose
 from lfda.estimation.panels import Panel, Pool
-from lfda.estimation.residuals import Pattern, lacks_noise, log_noise_floor, pattern
+from lfda.estimation.residuals import Pattern, lacks_noise, log_noise_floor, pattern, swell
 from lfda.estimation.tables import Table, least, table
 from lfda.model.cases import Case, cases
 from lfda.model.correlation import can_correlate, noise_of
@@ -72,6 +72,10 @@ def _pattern_at(lams: Array, case: Case) -> Pattern:
     return residual_pattern(case, case.evidence.solve(lams * np.ones(len(case.curves))).fitted)
 
 
+def _swell_at(lams: Array, case: Case) -> Array:
+    return swell(case.y - case.evidence.solve(lams * np.ones(len(case.curves))).fitted, case.observed)
+
+
 class Explanations:
     """Of each curve of a case. `rows` are places among those curves."""
 
@@ -81,6 +85,7 @@ class Explanations:
         self.case, self.count, self.reach = case, len(case.curves), case.problem.reach
         self.n, self.nullity = case.observed.n * np.ones(self.count), case.problem.nullity
         self.curves, (self.least_df, self.most_df) = 1, np.zeros((2, self.count))
+        self.knows_sigma = bool(case.model.sigma[0])
 
     @property
     def can_correlate(self) -> Any:
@@ -110,6 +115,10 @@ class Explanations:
 
     def pattern(self, z: float, rows: Indices, lams: Array) -> Pattern:
         return _pattern_at(lams, recast(self.case, z, rows))
+
+    def swell(self, z: float, rows: Indices, lams: Array) -> tuple[Array]:
+        """See `residuals.swell`."""
+        return (_swell_at(lams, recast(self.case, z, rows)),)
 
     def _panel(self, z: float, rows: Indices) -> Panel:
         return Panel(recast(self.case, z, rows))
@@ -157,6 +166,7 @@ class PooledExplanations(Explanations):
         self.cases, self.count, self.reach, self.n = built, 1, pool.reach, pool.n.astype(float)
         self.curves, self.nullity = pool.curves, pool.nullity
         self.least_df, self.most_df = np.zeros((2, 1))
+        self.knows_sigma = pool.knows_sigma
 
     @property
     def can_correlate(self) -> Any:
@@ -187,6 +197,9 @@ class PooledExplanations(Explanations):
     def log_noise(self, rows: Indices) -> Array:
         logs = np.concatenate(self.cases.map(lambda case: log_noise_floor(case.observed)))
         return np.asarray(len(logs) * np.median(logs, keepdims=True))
+
+    def swell(self, z: float, rows: Indices, lams: Array) -> tuple[Array]:
+        return (np.median(np.concatenate(self.at(z).map(partial(_swell_at, lams))), keepdims=True),)
 
     def _panel(self, z: float, rows: Indices) -> Panel:
         return Pool(self.at(z))

@@ -39,9 +39,10 @@ class Pool(Panel):
 
     def __init__(self, cases: Batches[Case]) -> None:
         self.cases, self.count = cases, 1
-        low, high, sizes, counts, nullities = zip(*cases.map(_extent), strict=True)
+        low, high, sizes, counts, nullities, known = zip(*cases.map(_extent), strict=True)
         self.reach, self.n = np.array([[min(low)], [max(high)]]), np.array([max(sizes)])
         self.curves, self.nullity = sum(counts), max(nullities)
+        self.knows_sigma = any(known)
         self._all_count = self.curves == 1  # else a curve in the null space may have to be left out
 
     def sheet(self, name: str, rhos: Array, curves: Indices) -> Sheet:
@@ -58,9 +59,9 @@ class Pool(Panel):
         return np.asarray(sum(self.cases.map(partial(_summed_df, lams)))) / self.curves
 
 
-def _extent(case: Case) -> tuple[float, float, int, int, int]:
+def _extent(case: Case) -> tuple[float, float, int, int, int, bool]:
     (low, high), (n, count) = case.problem.reach.tolist(), case.y.shape
-    return min(low), max(high), n, count, case.problem.nullity
+    return min(low), max(high), n, count, case.problem.nullity, bool(case.model.sigma[0])
 
 
 def _summed_sheet(name: str, rhos: Array, case: Case) -> Sheet:

@@ -16,7 +16,7 @@ from lfda.estimation.nuisances import neighbouring
 from lfda.estimation.posterior import Nodes, posterior
 from lfda.lazy import cached_property
 from lfda.model.assembly import Model
-from lfda.model.cases import Case
+from lfda.model.cases import Case, predicted
 from lfda.model.components import Components
 from lfda.model.correlation import noise_of
 from lfda.model.settings import Settings
@@ -97,10 +97,13 @@ class Part:
 
     def sharper(self, factor: float) -> "Part":
         """With λ divided by a factor, which leaves about that much less bias."""
-        lams = self.lams
-        if self.settings.criterion != "fixed":  # an estimate of ∞ may have missed a little
-            lams = np.minimum(lams, np.exp(self.case().problem.reach[1]))
-        return self._refitted(replace(self.settings, lam=lams[None] / factor))
+        return self._refitted(replace(self.settings, lam=self.sharper_lams(factor)[None]))
+
+    def sharper_lams(self, factor: Any) -> Array:
+        if self.settings.criterion == "fixed":
+            return np.asarray(self.lams / factor)
+        # An estimate of ∞ may have missed a little.
+        return np.asarray(np.minimum(self.lams, np.exp(self.case().problem.reach[1])) / factor)
 
     @cached_property
     def _apart(self) -> list["Part"]:
@@ -112,12 +115,17 @@ class Part:
 
     def __call__(self, t: Array, nu: int, term: int | None = None) -> Array:
         """See `Solution`."""
-        if t.ndim == 2 and self.observed.shared:
+        if t.ndim == 2 and self.observed.times.shape[1] == 1:
             times, which = np.unique(t, return_inverse=True)
             return np.take_along_axis(self(times, nu, term), which.reshape(t.shape), 0)
         self.check_reach(t)
         values = self.solution(t, nu, term)
         return values + self.offset(t, nu, term) if self.offsets else values
+
+    def predicted(self, rows: Observations) -> Array:
+        """At other rows of its curves, with the covariates there."""
+        times = np.where(rows.weights, rows.times, self.observed.times[0])
+        return predicted(self.solution, replace(rows, times=times).read_own(self), rows)
 
     def offset(self, t: Array, nu: int, term: int | None = None) -> Any:
         own = (offset for j, offset in self.offsets.items() if term in (None, j))
@@ -133,7 +141,10 @@ class Part:
 
     def pieces(self, start: float, end: float) -> tuple[Array, int]:
         offsets = (offset.pieces(start, end) for offset in self.offsets.values())
-        return joined([self.solution.pieces(start, end), *offsets])
+        breaks, count = joined([self.solution.pieces(start, end), *offsets])
+        if self.model.link:  # on the data's scale it is no polynomial
+            return np.union1d(breaks, np.linspace(start, end, 65)), count + 6
+        return breaks, count
 
     def by_lam(self) -> Iterator[tuple[float, Indices]]:
         values, which = np.unique(self.lams, return_inverse=True)
@@ -250,7 +261,12 @@ class Part:
 
     @property
     def sigma(self) -> Array:
-        return np.asarray(np.sqrt(self.sse / self._precise[1]))
+        low, high = self.model.sigma
+        return np.asarray(
+            np.clip(np.sqrt(self.sse / self._precise[1]), low, high)
+            if low < high
+            else low + 0 * self.sse
+        )
 
     def reported(self, size: Array) -> Array:
         """Interpolation leaves exactly nothing; inside, a vanishing λ stands in for 0."""

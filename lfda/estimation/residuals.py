@@ -103,6 +103,16 @@ def _scan(
             binned[curve, cell + 1] += (place - cell) * scale * white[curve, i]
 
 
+def swell(residuals: Array, observed: Observations) -> Array:
+    """The most that three neighbours all stand off on one side, in robust standard deviations.
+    Whitening hides a smooth peak that correlated errors have explained away; this does not."""
+    own = residuals * np.sqrt(observed.weights)
+    sizes = np.sort(np.abs(own), axis=0)[len(own) - 1 - observed.n // 2, np.arange(own.shape[1])]
+    runs = own[:-2], own[1:-1], own[2:]
+    most = np.maximum(np.minimum.reduce(runs), -np.maximum.reduce(runs)).max(axis=0)
+    return np.asarray(most / (1.4826 * sizes + 1e-300))
+
+
 def lacks_noise(observed: Observations) -> Any:
     """Do differences of a high order all but vanish? Noise would keep them up."""
     orders, found = np.minimum(observed.n - 3, _HIGHEST_ORDER), np.zeros(len(observed.curves), bool)

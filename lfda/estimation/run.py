@@ -1,12 +1,15 @@
 """From a model and its batches to fitted parts: what is pooled first, then each batch's own."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from lfda.batches import Batches, InMemory
 from lfda.data.observations import Observations
+from lfda.data.values import Array
 from lfda.errors import DataError, blame
 from lfda.estimation.default import decide, decide_pooled
 from lfda.estimation.estimates import Estimate, Limits
@@ -21,23 +24,95 @@ from lfda.estimation.lam_search import Choice, choose, lams_for_df
 from lfda.estimation.panels import Panel, Pool
 from lfda.estimation.parts import Part
 from lfda.estimation.posterior import Nodes, posterior
+from lfda.estimation.reweighting import Estimator, reweighted
 from lfda.estimation.settings_search import search
 from lfda.estimation.shaping import shaped
+from lfda.estimation.working import started
 from lfda.model.assembly import Model
 from lfda.model.cases import Case, cases
+from lfda.model.family import SymbolicFamily
+from lfda.model.losses import Loss
 from lfda.model.request import Bounds, Request
-from lfda.model.settings import KINDS, Settings
+from lfda.model.settings import KINDS, Settings, unknown
+from lfda.model.terms import Term
 from lfda.solvers.contract import Solution
 from lfda.solvers.statespace.exact import ExactProblem
 
 _SOUGHT = [kind for kind in KINDS if kind != "lam"]
+_POOLED_ROUNDS, _POOLED_DF = 6, 0.05
 
 
 def solve(request: Request, estimate: Estimate | Limits | None = None) -> Batches[Part]:
     """`estimate` is that of parameters which the settings hold already."""
     model, batches, settings = request.model, request.batches, request.settings
+    squared = partial(_by_squares, model, settings, request.bounds, estimate)
+    if model.loss is None:
+        return squared(batches)
+    if not (settings.pooled and settings.free()):
+        return batches.through(
+            partial(_under_loss, model.loss, partial(_in_memory, squared)), "Smoothing"
+        )
+    working, last = batches.through(partial(_first_working, model.loss)), np.full(1, np.inf)
+    for _ in range(_POOLED_ROUNDS):
+        one = squared(working).map(lambda part: part.only(np.zeros(1, np.intp)))[0]
+        one = replace(one, estimate=getattr(one.estimate, "limits", one.estimate), constrain=None)
+        parts = batches.through(partial(_under_loss, model.loss, partial(_refit, one)), "Smoothing")
+        if abs(one.df - last) < _POOLED_DF:
+            break
+        working, last = parts.through(lambda part: [part.observed]), one.df
+    return parts
+
+
+def _in_memory(squared: Callable[[Any], Batches[Part]], observed: Observations) -> list[Part]:
+    return squared(InMemory([observed])).map(lambda part: part)
+
+
+def _under_loss(loss: Loss, estimate: Estimator, raw: Observations) -> list[Part]:
+    return reweighted(loss, raw, estimate, _refit, smooth_mean)
+
+
+def _first_working(loss: Loss, raw: Observations) -> list[Observations]:
+    working, x = started(loss, raw)
+    return [working.data(x, working.information(x)).compacted()]
+
+
+def _refit(part: Part, observed: Observations) -> list[Part]:
+    """With a part's settings. It has these curves among its own, or else one that stands for all."""
+    choice, parts = part.choice, []
+    for case in cases(part.model, part.settings, observed):
+        curves = case.observed.curves
+        places = np.searchsorted(part.observed.curves, curves) * (len(part.lams) > 1)
+        own = Choice(*(one[places] for one in choice))
+        case = replace(case, settings=replace(part.settings, lam=own.lam[None], curves=curves))
+        parts += _parts(own, part.estimate, case, nodes=part.pooled_nodes, retune=False)
+    return parts
+
+
+def smooth_mean(positive: Observations) -> Array:
+    """Of values whose spread goes with their mean, as that of squares does."""
+    terms, loss = {"": Term(1)}, Loss("variance")
+    family = SymbolicFamily(list(terms.values()), positive.domain, {})
+    settings = Settings(
+        unknown(1), unknown(1, first=1.0), unknown(0), unknown(0), unknown(0), "reml"
+    )
+    squared = partial(_by_squares, Model(terms, family, positive.domain), settings, None, None)
+    table, plain = np.ones(positive.y.shape), replace(positive, times=positive.phases, by_row={})
+    for part in _under_loss(loss, partial(_in_memory, squared), plain):
+        table[: len(part.fitted), np.searchsorted(positive.curves, part.observed.curves)] = np.exp(
+            part.fitted
+        )
+    return table
+
+
+def _by_squares(
+    model: Model,
+    settings: Settings,
+    bounds: Bounds,
+    estimate: Estimate | Limits | None,
+    batches: Batches[Observations],
+) -> Batches[Part]:
     if settings.pooled.intersection(free := settings.free(_SOUGHT)):
-        found, pooled_estimate = search(model, batches, settings, request.bounds)
+        found, pooled_estimate = search(model, batches, settings, bounds)
         own = {kind: getattr(settings, kind) for kind in free if kind not in settings.pooled}
         if settings.open_noise and "lam" not in settings.pooled:
             own |= {"correlation": settings.correlation, "open_noise": True}
@@ -45,7 +120,7 @@ def solve(request: Request, estimate: Estimate | Limits | None = None) -> Batche
         if pooled_estimate and "parameters" in settings.pooled:
             estimate = pooled_estimate.limits  # no batch could work them out from its own data
     if settings.free(_SOUGHT) or settings.ratios.shape[1] > 1:
-        each = partial(_fit_alone, model, settings, request.bounds, estimate)
+        each = partial(_fit_alone, model, settings, bounds, estimate)
         return batches.through(Observations.singly).through(each, "Smoothing")
     if "lam" not in settings.pooled or not settings.free(["lam"]):
         return batches.through(partial(_fit_batch, model, settings, estimate), "Smoothing")
@@ -126,6 +201,7 @@ def _parts(
     case: Case,
     solution: Solution | None = None,
     nodes: list[Nodes] | None = None,
+    retune: bool = True,
 ) -> list[Part]:
     observed, problem, settings = case.observed, case.problem, case.settings
     if len(choice.lam) < len(observed.curves):
@@ -140,4 +216,4 @@ def _parts(
         part.knowing(outline=problem.unloaded())
     if not case.model.shapes:
         return [part]
-    return [one for alike in part.alike() for one in shaped(alike)]
+    return [one for alike in part.alike() for one in shaped(alike, retune)]

@@ -25,12 +25,12 @@ _WORTH_A_REFIT = 0.9
 _LEAST_BREAKS, _BREAKS_PER_DF = 300, 4
 
 
-def shaped(part: Part) -> Iterator[Part]:
+def shaped(part: Part, retune: bool = True) -> Iterator[Part]:
     """The curves of one design, each with its shapes throughout the domain."""
     broken = np.any([_breaks(part, term, shape) for term, shape in part.model.shapes], axis=0)
     if not broken.all():
         yield part.only(np.flatnonzero(~broken))
-    retune = part.settings.criterion == "auto" and part.pooled_nodes is None
+    retune = retune and part.settings.criterion == "auto" and part.pooled_nodes is None
     sizes = _sizes(part) if broken.any() else np.empty(0)
     for size in np.unique(sizes[broken[: len(sizes)]]).tolist():
         curves = np.flatnonzero(broken & (sizes == size))

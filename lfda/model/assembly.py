@@ -16,9 +16,10 @@ from lfda.lazy import cached_property
 from lfda.model.adaptive import PenaltyWeight
 from lfda.model.correlation import noise_of
 from lfda.model.family import Equations, Family, SymbolicFamily, chained
+from lfda.model.losses import Loss
 from lfda.model.overlap import independent_columns
 from lfda.model.settings import Settings
-from lfda.model.terms import Term
+from lfda.model.terms import Shape, Term, listed
 from lfda.model.unpenalized import Covariates, FreeFunctions
 from lfda.operators.expressions import Domain
 from lfda.penalties.assembler import null_coefficients
@@ -52,11 +53,14 @@ class Model:
     """L was given as a dict, so what each term has is reported in one."""
     unpenalized: FreeFunctions | Covariates | None = None
     noise: str | None = None
-    shape: str | None = None
+    shape: Shape = None
     """Of the whole curve."""
     folds: int = 0
     mean: Offset | None = None
     """Of all the curves, for the term that is shrunk toward it."""
+    loss: Loss | None = None
+    sigma: tuple[float, float] = (0.0, math.inf)
+    """The range in which σ is known to lie."""
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -70,7 +74,16 @@ class Model:
     @cached_property
     def shapes(self) -> list[tuple[int | None, str]]:
         own = [(j, term.shape) for j, term in enumerate(self.terms)]
-        return [(j, shape) for j, shape in [(None, self.shape), *own] if shape]
+        return [(j, one) for j, shape in [(None, self.shape), *own] for one in listed(shape)]
+
+    @property
+    def link(self) -> str | None:
+        return self.loss and self.loss.link
+
+    @property
+    def merges_copies(self) -> bool:
+        """Rows that agree would show that there is no noise, unless σ is known to be more."""
+        return not self.sigma[0]
 
     def has_posterior(self, nu: int) -> bool:
         """Is the posterior variance of this derivative finite at every λ?"""

@@ -111,7 +111,19 @@ class Case:
 
     def reml(self, logdet: Array, log_squares: Array, curves: Any = slice(None)) -> Array:
         """−2 ln of the restricted likelihood with σ at its best, up to a constant."""
-        return np.asarray((self.n(curves) - self.problem.nullity) * log_squares + logdet)
+        free = self.n(curves) - self.problem.nullity
+        if not self.model.sigma[0]:
+            return np.asarray(free * log_squares + logdet)
+        squares = np.exp(log_squares)
+        total = np.maximum(free, 1) * self.variance(squares, curves)
+        return np.asarray(free * (np.log(total) + squares / total - 1) + logdet)
+
+    def variance(self, squares: Array, curves: Any = slice(None)) -> Array:
+        """The σ² that suits the least sums of squares Q."""
+        low, high = self.model.sigma
+        return np.asarray(
+            np.clip(squares / np.maximum(self.n(curves) - self.problem.nullity, 1), low**2, high**2)
+        )
 
     def gcv(self, df: Array, log_squares: Array, slope: Array, curves: Indices) -> Array:
         n, sse = self.n(curves), np.exp(log_squares) * np.maximum(1 - slope, 1e-300)

@@ -1,8 +1,9 @@
 """The arguments of `smooth`, checked once and turned into data, a model and its settings."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from lfda.batches import Batches, InMemory
@@ -19,11 +20,11 @@ from lfda.lazy import cached_property
 from lfda.model.assembly import Model
 from lfda.model.family import SymbolicFamily, python_forcings
 from lfda.model.folds import as_folds
+from lfda.model.losses import Loss, as_loss
 from lfda.model.seasons import without_drifting_seasons
 from lfda.model.settings import Settings, choice_of_lam, unknown
-from lfda.model.terms import Term, check_choice
+from lfda.model.terms import Term, as_shape, check_choice
 from lfda.model.unpenalized import as_unpenalized, is_of_time
-from lfda.solvers.spans.shaped import SHAPES
 
 Bounds = Mapping[Any, tuple[float | None, float | None]] | None
 
@@ -47,7 +48,9 @@ class Request:
         cycle = (self.model.extent[0], period) if period else None
         least = self.model.least_times(self.settings) if samples.count > 1 else 0
         if self.lazy:
-            return OnDask.of(samples, cycle, least, self.settings.counts_rows)
+            return OnDask.of(
+                samples, cycle, least, self.settings.counts_rows and self.model.merges_copies
+            )
         if not (every := samples.batches(cycle)):
             raise DataError("there are no data: every value is missing, or has a weight of 0")
         batches = long_enough(every, least) or every  # which are then refused with their reason
@@ -80,7 +83,9 @@ def prepare(
     w: Any = None,
     noise: str | None = "auto",
     unpenalized: Any = None,
-    shape: str | None = None,
+    shape: Any = None,
+    loss: Any = None,
+    sigma: float | None = None,
     bounds: Bounds = None,
     axis: int | None = None,
     group: Any = None,
@@ -106,7 +111,7 @@ def prepare(
         )
     check_choice("noise", noise, ("auto", "ar1", "by_time"))
     noise = None if noise == "auto" and samples.full_weights else noise
-    check_choice("shape", shape, tuple(SHAPES))
+    shape, loss = as_shape(shape), as_loss(loss)
     if noise and samples.full_weights:
         raise DataError(
             Option("noise="),
@@ -129,6 +134,9 @@ def prepare(
             term.check_regular({}, extent)
     family = SymbolicFamily(terms, extent, python_forcings(terms, samples.t, extent))
     model = Model(named, family, extent, isinstance(L, Mapping), free, noise, shape, fold_count)
+    if loss or sigma is not None:
+        model = replace(model, loss=loss, sigma=_range_of_sigma(sigma, loss, samples))
+        _check_loss(model, samples, lazy)
     counts = len(family.symbols), noise == "ar1", sum(bool(term.adaptive) for term in terms)
     parameters, correlation, adaptive = map(unknown, counts)
     settings = Settings(
@@ -147,11 +155,49 @@ def prepare(
     else:
         threads = None
     settings = settings.pooling() if pooled else settings
-    if settings.counts_rows and not samples.lazy:
+    if settings.counts_rows and not samples.lazy and model.merges_copies:
         samples = without_copies(samples)
     return Request(
         Labels.of(samples, y, layout, titles), model, settings, bounds, threads, progress
     )
+
+
+def _range_of_sigma(sigma: Any, loss: Loss | None, samples: Samples) -> tuple[float, float]:
+    """Counts and shares vary at least as their distributions say. Single outcomes vary just so."""
+    if sigma is not None:
+        if not (isinstance(sigma, Real) and 1e-100 < float(sigma) < 1e100):
+            raise DataError(
+                Option("sigma"),
+                f" must be one positive number, not {sigma!r:.60}; if each point has "
+                "its own, give ",
+                Option("sigma=1"),
+                " and their inverse squares as ",
+                Option("w"),
+            )
+        return float(sigma), float(sigma)
+    if loss is None or not loss.link:
+        return 0.0, math.inf
+    single = loss.name == "binomial" and (samples.w is None or bool((samples.w <= 1).all()))
+    return 1.0, 1.0 if single else math.inf
+
+
+def _check_loss(model: Model, samples: Samples, in_smooth: bool) -> None:
+    if (loss := model.loss) is None:
+        return
+    if not in_smooth:
+        raise DataError(Option("loss="), " is for smooth alone; this takes squared error")
+    clashes = {
+        "w": samples.full_weights,
+        'noise="by_time"': model.noise == "by_time",
+        'forcing="mean"': any(term.toward_mean for term in model.terms),
+        "sigma=": loss.name == "quantile" and model.sigma[0],
+    }
+    for option in filter(clashes.get, clashes):
+        raise DataError(
+            Option("loss="),
+            f"{loss!r} cannot be combined with {'a full matrix ' * (option == 'w')}",
+            Option(option),
+        )
 
 
 def _terms(L: Any, options: dict[str, Any]) -> dict[str, Term]:

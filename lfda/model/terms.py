@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import lru_cache
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -20,6 +21,8 @@ from lfda.operators.parsing import as_function, as_period
 from lfda.penalties.single import blows_up
 from lfda.solvers.spans.shaped import SHAPES
 
+Shape = str | tuple[str, ...] | None
+
 
 @dataclass(frozen=True, repr=False)
 class Term:
@@ -34,7 +37,7 @@ class Term:
     _: KW_ONLY
     period: Any = None
     forcing: Any = None
-    shape: str | None = None
+    shape: Any = None
     adaptive: bool = False
     basis: Basis | None = None
 
@@ -52,9 +55,9 @@ class Term:
         in_python = callable(forcing) and not isinstance(forcing, sp.Basic)
         if not (forcing is None or self.toward_mean or in_python):
             forcing = as_function(forcing)
-        check_choice("shape", self.shape, tuple(SHAPES))
         period = None if self.period is None else _as_length(self.period)
         vars(self).update(operator=operator, forcing=side if side != 0 else forcing, period=period)
+        vars(self).update(shape=as_shape(self.shape))
         if self.basis is not None:
             self._check_basis(self.basis)
 
@@ -119,8 +122,24 @@ def _with_values(operator: Operator, values: tuple[tuple[str, float], ...]) -> O
 
 def check_choice(name: str, value: Any, allowed: Sequence[str]) -> None:
     if value is not None and not (isinstance(value, str) and value in allowed):
-        listed = ", ".join(map(repr, allowed))
-        raise DataError(Option(name), f" must be one of {listed}, not {value!r:.60}")
+        choices = ", ".join(map(repr, allowed))
+        raise DataError(Option(name), f" must be one of {choices}, not {value!r:.60}")
+
+
+def as_shape(given: Any) -> Shape:
+    """One, several or none."""
+    shapes = list(given) if isinstance(given, (list, tuple, set)) else [given] * (given is not None)
+    for shape in shapes:
+        check_choice("shape", "" if shape is None else shape, tuple(SHAPES))
+    shapes = [shape for shape in SHAPES if shape in shapes]
+    for first, second in pairwise(shapes):
+        if SHAPES[first][0] == SHAPES[second][0]:
+            raise DataError(Option("shape"), f" cannot be both {first} and {second}")
+    return tuple(shapes) if shapes[1:] else next(iter(shapes), None)
+
+
+def listed(shape: Shape) -> tuple[str, ...]:
+    return (shape,) if isinstance(shape, str) else shape or ()
 
 
 def _as_length(given: Any) -> float:

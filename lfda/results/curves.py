@@ -141,6 +141,11 @@ class Curve(frames.Tabular):
         errors = Errors.of(kind, level, cov, len(self.samples.t), simultaneous)
         if errors.fresh and (rest or nu != 0 or first.mean or first.view.weights != {(None, 0): 1}):
             raise DataError(Option('kind="prediction"'), " is for the band of a fit's own values")
+        if errors.fresh and first.model.loss and first.model.loss.name != "robust":
+            raise DataError(
+                Option('kind="prediction"'),
+                f" takes errors for normal, so it is not for {first.model.loss!r}",
+            )
         if cov is not None and any(
             len(one.gatherer.samples.t) != len(self.samples.t) for one in rest
         ):

@@ -1,6 +1,6 @@
 """The amplitude and phase of a cycle in the null space."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +45,7 @@ def cycle(curve: "Curve", wanted: float | None, level: float) -> Cycle:
     summand, *others = curve.summands
     if others or summand.mean or len(summand.view.terms) > 1:
         raise DataError("a cycle is that of a fit or one of its terms, not of a sum or a mean")
-    (term,) = summand.view.terms
+    (term,), summand = summand.view.terms, replace(summand, view=replace(summand.view, link=None))
     gather, labels = summand.gatherer.by_curve, curve.labels
     omega, origin, start = np.asarray(gather(partial(_facts, wanted, term), 3, alike=True))
     found = spread([summand], Functionals(partial(_probe, wanted), 3), Errors("posterior", level))

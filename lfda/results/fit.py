@@ -1,6 +1,7 @@
 """The result of `smooth`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -20,7 +21,7 @@ from lfda.estimation.parts import Part
 from lfda.estimation.run import solve
 from lfda.lazy import cached_property
 from lfda.model.assembly import Model
-from lfda.model.cases import predicted
+from lfda.model.losses import unlinked
 from lfda.model.request import Request
 from lfda.model.settings import Settings
 from lfda.model.unpenalized import FreeFunctions
@@ -36,6 +37,7 @@ from lfda.results.term_curves import Component
 from lfda.results.uncertainty import Errors
 from lfda.results.views import Points, View
 from lfda.solvers.contract import UNPENALIZED
+from lfda.solvers.spans.shaped import SHAPES
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -45,8 +47,16 @@ class Fit(Curve):
     """Smooth curves with their statistics. A statistic is a number for one curve, and otherwise
     holds a number for each. It is worked out when it is first asked for."""
 
-    def __init__(self, gatherer: Gatherer, labels: Labels, model: Model, asked: Settings) -> None:
-        super().__init__(labels, [Summand(gatherer, model, View.of())])
+    def __init__(
+        self,
+        gatherer: Gatherer,
+        labels: Labels,
+        model: Model,
+        asked: Settings,
+        linear: bool = False,
+    ) -> None:
+        self._link = None if linear else model.link
+        super().__init__(labels, [Summand(gatherer, model, View.of(link=self._link))])
         self.gatherer, self.model, self.asked = gatherer, model, asked
 
     @classmethod
@@ -61,6 +71,26 @@ class Fit(Curve):
             labels,
             self.model,
             self.asked.of_some(curves),
+            not self._link,
+        )
+
+    @property
+    def linear(self) -> "Fit":
+        """The curves that L penalizes: under a link, the log mean or the log odds."""
+        return (
+            type(self)(self.gatherer, self.labels, self.model, self.asked, True)
+            if self._link
+            else self
+        )
+
+    @cached_property
+    def outliers(self) -> Any:
+        """Shaped like y: true at the points that ``loss="robust"`` leaves out."""
+        used = self.gatherer.by_row(
+            lambda _, part: [(part.observed, np.ones(part.observed.y.shape))], 0.0
+        )
+        return self.labels.like_y(
+            (used == 0) & ~self.samples.missing & (self.model.loss is not None)
         )
 
     def completed(self) -> "Fit":
@@ -150,7 +180,8 @@ class Fit(Curve):
 
     @cached_property
     def _fitted(self) -> Array:
-        return self.gatherer.by_row(_fitted, np.nan)
+        table = self.gatherer.by_row(_fitted, np.nan)
+        return unlinked(self._link, table) if self._link else table
 
     @cached_property
     def fitted(self) -> Any:
@@ -160,6 +191,8 @@ class Fit(Curve):
     @cached_property
     def residuals(self) -> Any:
         """y − fitted."""
+        if self.model.link and not self._link:
+            raise DataError("residuals are on the data's scale; take those of the fit itself")
         return self.labels.like_y(self.samples.y - self._fitted)
 
     @cached_property
@@ -284,18 +317,47 @@ class Fit(Curve):
     ) -> Band:
         """Each curve's limits at its own rows, shaped like y; see `band`."""
         errors, (whole,) = self._errors(kind, level, None, simultaneous, nu), self._derived(nu)
+        if self._link and not nu:
+            return self._unlinked(
+                partial(self.linear.band_at_rows, 0, level, simultaneous=simultaneous), kind
+            )
 
         def read(part: Part, t: Array) -> Array:
             table = variances.of_target(errors, whole.view, Points(t), part)
-            own = Spread.about(part(t, nu), table[:-1], table[-1])
+            own = Spread.about(Points(t).values(whole.view, part), table[:-1], table[-1])
             return np.array(own if errors.fresh else own.within(self._rule_of_shape(t, nu)))
 
         functions = isinstance(self.model.unpenalized, FreeFunctions)
         tables = at_own_rows(
-            self.gatherer, read, bool(simultaneous or self.model.shapes or functions)
+            self.gatherer, read, bool(simultaneous or self.model.shapes or functions or self._link)
         )
         found = Spread(*tables).each(self.labels.like_y)
         return Band(*found, level, kind, None, nu, simultaneous, labels=self.labels, at_rows=True)
+
+    def band(
+        self,
+        t: Any = None,
+        nu: int = 0,
+        level: float = 0.95,
+        kind: str = "posterior",
+        cov: Any = None,
+        simultaneous: bool = False,
+    ) -> Band:
+        if self._link and not nu:
+            return self._unlinked(
+                partial(self.linear.band, t, 0, level, cov=cov, simultaneous=simultaneous), kind
+            )
+        return super().band(t, nu, level, kind, cov, simultaneous)
+
+    def _unlinked(self, linear: Callable[..., Band], kind: str) -> Band:
+        """Limits are found on the link's scale, which keeps them within the data's range."""
+        assert self._link
+        band = linear(kind=kind)
+        mean, lower, upper = (
+            unlinked(self._link, one) for one in (band.estimate, band.lower, band.upper)
+        )
+        se = band.se * mean * (1 if self._link == "log" else unlinked("logit", -band.estimate))
+        return replace(band, estimate=mean, se=se, lower=lower, upper=upper)
 
     def _obeying(self, found: Spread, t: Array, nu: int) -> Spread:
         return found.within(self._rule_of_shape(t, nu))
@@ -304,6 +366,7 @@ class Fit(Curve):
         """A shape of the whole curve binds its limits, within the domain where it holds."""
         model = self.model
         shapes = [shape for term, shape in model.shapes if term is None or len(model.terms) == 1]
+        shapes = [shape for shape in shapes if not self._link or SHAPES[shape][0] == 1]
         start, end = model.terms[0].domain(model.extent)
         return partial(obeying, shapes, np.where((start <= t) & (t <= end), t, np.nan), nu)
 
@@ -368,10 +431,12 @@ class Fit(Curve):
 
 
 def _fitted(samples: Samples, part: Part) -> list[tuple[Observations, Array]]:
+    if part.model.loss and part.observed.n.min() < len(samples.t):  # it may have left rows out
+        rows = samples.every_row(part.observed.curves)
+        return [(rows, part.predicted(rows))]
     filled = [(part.observed, part.fitted)]
     if samples.any_missing and (skipped := samples.skipped(part.observed.curves)).y.size:
-        times = np.where(skipped.weights, skipped.times, part.observed.times[0])
-        filled.append((skipped, predicted(part.solution, part(times, 0), skipped)))
+        filled.append((skipped, part.predicted(skipped)))
     return filled
 
 

@@ -25,6 +25,7 @@ def at_own_rows(gatherer: Gatherer, read: Reader, alike: bool) -> list[Array]:
 
 def _read(samples: Samples, read: Reader, part: Part) -> Iterator[tuple[Observations, Array]]:
     rows = [part.observed, *[samples.skipped(part.observed.curves)] * samples.any_missing]
+    rows = [samples.every_row(part.observed.curves)] if part.model.loss else rows
     own = [
         np.where(one.weights > 0, one.times, rows[0].times[0]) + np.zeros_like(one.y)
         for one in rows

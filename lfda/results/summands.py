@@ -70,7 +70,7 @@ def merged(summands: Sequence[Summand]) -> tuple[Summand, ...]:
     """With one view of the same curves of a fit, since their errors are not independent."""
     found: dict[Any, Summand] = {}
     for one in summands:
-        key = id(one.model), one.gatherer.origins.tobytes(), bool(one.mean)
+        key = id(one.model), one.gatherer.origins.tobytes(), one.view.link, bool(one.mean)
         found[key] = replace(found[key], view=found[key].view + one.view) if key in found else one
     return tuple(found.values())
 

@@ -15,7 +15,7 @@ from lfda.estimation.estimates import Estimate, Limits
 from lfda.estimation.parts import Part
 from lfda.model.assembly import Model
 from lfda.model.settings import Settings
-from lfda.model.terms import Term
+from lfda.model.terms import Term, listed
 from lfda.operators.operator import Operator
 from lfda.operators.printing import function_text, rounded
 from lfda.results.term_curves import term_dfs
@@ -149,7 +149,11 @@ def _model(model: Model, facts: Facts) -> Iterator[Words]:
         elif term.forcing is not None:
             yield "Forcing", "toward the mean curve" if term.toward_mean else "a function of t"
     first, count, n = model.terms[0], len(facts["n"]), facts["n"]
-    how = [f"in {first.basis}" if first.basis else "exact", *_options(first) * single, model.shape]
+    how = [
+        f"in {first.basis}" if first.basis else "exact",
+        *_options(first) * single,
+        *listed(model.shape),
+    ]
     points = _spread(n) if np.ptp(n) else int(n[0])
     yield (
         "Fit",
@@ -158,7 +162,7 @@ def _model(model: Model, facts: Facts) -> Iterator[Words]:
 
 
 def _options(term: Term) -> list[str]:
-    return list(filter(None, [term.period and f"period {term.period:.10g}", term.shape]))
+    return list(filter(None, [term.period and f"period {term.period:.10g}", *listed(term.shape)]))
 
 
 def _shortened(text: str, most: int = 200) -> str:
@@ -256,11 +260,11 @@ def _wild(wild: Array, clock: Clock) -> Iterator[Words]:
         times = clock.as_given(np.unique(wild))
         dated = times.dtype.kind == "M"
         named = np.datetime_as_string(times[:_NAMED], "auto") if dated else times[:_NAMED]
-        listed = ", ".join(f"{t:.8g}" if isinstance(t, float) else str(t) for t in named)
-        listed += ", ..." * (len(times) > _NAMED)
+        shown = ", ".join(f"{t:.8g}" if isinstance(t, float) else str(t) for t in named)
+        shown += ", ..." * (len(times) > _NAMED)
         yield (
             f"{len(wild)} wild point{'s' * (len(wild) > 1)}, over {_WILD} standard deviations from "
-            f"the curve, at t = {listed}. A weight of 0 leaves a point out.",
+            f"the curve, at t = {shown}. A weight of 0 leaves a point out.",
         )
 
 

@@ -28,6 +28,8 @@ def tail(part: Part, term: int | None, nu: int, edge: float, side: int) -> tuple
     """
     model, probes, known, at = part.model, [NOTHING], 0.0, np.array([edge])
     rules = partial(_rules, edge, side * (model.extent[1] - model.extent[0]))
+    if model.link:
+        raise _lasting("is a mean of counts or shares")
     for j, operator in enumerate(model.equations(part.settings).operators):
         if term not in (None, j):
             continue

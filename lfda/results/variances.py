@@ -134,6 +134,13 @@ def of_target(errors: Errors, view: View, target: Target, part: Part) -> Array:
     """A row of variances for each value, then the factor from standard errors to limits."""
     if not target.size:
         return np.ones((1, len(part.lams)))
+    if view.link and len(part.lams) > 1:  # each is linearised about itself
+        return np.hstack(
+            [
+                of_target(errors, view, target, part.only(np.array([j])))
+                for j in range(len(part.lams))
+            ]
+        )
     if not isinstance(target, Points):
         variances, freedom = _squared_errors(part, errors, _Readings(view, target, part))
         return np.append(variances, [errors.factor(freedom)], axis=0)
@@ -144,7 +151,9 @@ def of_target(errors: Errors, view: View, target: Target, part: Part) -> Array:
         else _Readings(view, target, part)
     )
     variances, freedom = _squared_errors(part, errors, own, _fresh(part, t) if errors.fresh else 0)
-    if errors.fresh:  # σ is then most of the error, and only the residuals tell of it
+    if (
+        errors.fresh and not part.model.sigma[0]
+    ):  # σ is then most of the error, and only the residuals tell of it
         freedom = np.fmin(freedom, np.fmax(part.spare_df, 3))
     factors = errors.factor(freedom)
     if errors.simultaneous and errors.fresh:
@@ -225,13 +234,19 @@ def _squared_errors(
         for curves, uncertainty, scale in _uncertainties(rest, errors):
             own = np.flatnonzero(plain)[curves]
             variances[:, own] = (target.variance(uncertainty)[:, None] + fresh[:, own]) * scale
+    low, high = part.model.sigma
+    variances *= part.model.loss.doubt if part.model.loss else 1
     for below, above in part.neighbours():
         variances += (target.read(above) - target.read(below)) ** 2 / 4
-    if errors.cov is None and (spent := len(part.parameters) * (not part.settings.pooled)):
+    if (
+        errors.cov is None
+        and low < high
+        and (spent := len(part.parameters) * (not part.settings.pooled))
+    ):
         # Each parameter has taken up one residual.
         left = np.fmax(freedom - spent, 1)
         variances, freedom = variances * np.fmax(freedom / left, 1), left
-    return variances, np.where(errors.cov is None, freedom, np.inf)
+    return variances, np.where(errors.cov is None and low < high, freedom, np.inf)
 
 
 def _over_nodes(
@@ -243,7 +258,7 @@ def _over_nodes(
     for z, rows, lams, weights, white in part.nodes:
         case = recast(partly_white(whole, white), z, rows)
         _, squares = case.evidence.scores(lams, case.curves[:, None])
-        scales = weights * squares[:, 0] / np.maximum(case.n() - case.problem.nullity, 1)
+        scales = weights * case.variance(squares[:, 0])
         mean, variance = target.moments(case, lams)
         total[:, rows] += fresh[:, rows] * scales.sum(axis=1)
         if z and part.model.noise == "auto":

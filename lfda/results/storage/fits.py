@@ -23,7 +23,7 @@ from lfda.results.storage.model_records import model_of, model_record
 
 def as_bytes(fit: Fit) -> bytes:
     model, samples = model_record(fit.model), fit.samples.loaded()
-    if fit.samples.lazy and fit.asked.counts_rows:  # as each chunk has
+    if fit.samples.lazy and fit.asked.counts_rows and fit.model.merges_copies:  # as each chunk has
         samples = without_copies(samples)
     return packed(
         Record(
