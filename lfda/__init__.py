@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lfda.bases.fourier import FourierBasis
     from lfda.bases.legendre import PolynomialBasis
     from lfda.bases.symbolic import SymbolicBasis
+    from lfda.data.averages import averages
     from lfda.learning.checking import ModelCheck, check_model
     from lfda.learning.discovery import discover
     from lfda.learning.pda import PDA, pda
@@ -70,6 +71,7 @@ _HOMES = {
     "learning.profiles": "Profile profile",
     "learning.ranking": "Ranking compare",
     "model.losses": "quantile",
+    "data.averages": "averages",
     "model.terms": "Term",
     "operators.expressions": "t",
     "operators.named": "damped_oscillation exponential_approach gompertz harmonic logistic "

@@ -29,6 +29,7 @@ def smooth(
     shape: Any = None,
     loss: Any = None,
     sigma: float | None = None,
+    constraints: Any = None,
     adaptive: bool = False,
     bounds: Mapping[Any, tuple[float, float]] | None = None,
     axis: int | None = None,
@@ -42,7 +43,8 @@ def smooth(
     ----------
     t
         Times in any order, with ties or not. Dates count in days. For pandas, xarray and
-        FDataGrid data it may be left out, and for xarray it may name a coordinate.
+        FDataGrid data it may be left out, and for xarray it may name a coordinate. `averages`
+        or an IntervalIndex makes each value a mean over an interval.
     y
         One curve, or many with time along `axis`: by default the first, or xarray's dimension of
         dates. NaN is a missing value. A DataArray backed by Dask gives a lazy `ChunkedFit`. Other
@@ -69,18 +71,26 @@ def smooth(
     noise
         "auto" decides whether the errors are serially correlated, None says that they are
         independent, and "ar1" that they are correlated. "by_time" gives each time a variance, which
-        is estimated from many curves.
+        the curves share; for one or two curves it is a smooth function of t.
     period
         The curve is periodic, and t may span many periods. A number or a duration.
     basis
         Minimise within this basis, instead of over all functions.
     unpenalized
-        Functions, a basis or columns of covariates, which are added free of penalty.
+        Functions, a basis or columns of covariates, which are added free of penalty. Functions may
+        have free parameters, as in ``"step(t - c)"``.
     forcing
         A function u(t), steps allowed, that makes the penalty ∫(Lx − u)²; or "mean", to shrink
         many curves toward their mean.
     shape
-        "increasing", "decreasing", "convex", "concave" or "nonnegative".
+        "increasing", "decreasing", "convex", "concave" or "nonnegative"; or a list of them.
+    loss
+        In place of squared error: "robust", ``quantile(0.9)``, "poisson" for counts, or "binomial"
+        for shares, whose numbers of trials are `w`.
+    sigma
+        The errors' standard deviation at a weight of 1, if it is known.
+    constraints
+        Exact conditions, such as ``[(at(0), 0), (at(18, nu=1), 0), (integral(0, 1), 1)]``.
     adaptive
         Learn a smooth weight v(t) in ∫v(Lx)², so that the amount of smoothing varies with t.
     bounds

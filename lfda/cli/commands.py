@@ -81,8 +81,22 @@ def _smooth(add_command: AddCommand) -> None:
     model = flags.add_model(parser)
     flags.add_noise(model, ("ar1", "by_time"))
     model.add_argument(
-        "--shape", metavar="SHAPE", choices=flags.SHAPES, help=", ".join(flags.SHAPES)
+        "--shape",
+        metavar="SHAPE",
+        choices=flags.SHAPES,
+        action="append",
+        help=", ".join(flags.SHAPES) + "; may be repeated",
     )
+    add = model.add_argument
+    add("--loss", help='robust, poisson, binomial or "quantile(0.9)" (default: squared)')
+    add("--sigma", metavar="SD", type=float, help="the errors' standard deviation, if it is known")
+    add(
+        "--constraint",
+        metavar="EQUATION",
+        action="append",
+        help='such as "x(0) = 0", "x\'(18) = 0" or "integral(0, 1) = 1"; may be repeated',
+    )
+    add("--until", metavar="COLUMN", help="each value is a mean from its time until this one")
     flags.add_basis(parser, "basis (default: none, the exact fit)", None)
     flags.add_fitted_table(parser)
     flags.add_features(parser)

@@ -112,5 +112,7 @@ def _quantities(options: Namespace, fit: Any, times: Any) -> Iterator[tuple[str,
             yield suffix, fit.at_rows(nu) if nu or options.mean else fit.fitted
         else:
             yield suffix, fit(times, nu)
+        if times is None and not (nu or options.mean) and repr(fit.model.loss) == "robust":
+            yield "_outlier", np.asarray(fit.outliers, int)
         for name, term in fit.components.items() if options.components else ():
             yield f"_{name}{suffix}", term.at_rows(nu) if times is None else term(times, nu)

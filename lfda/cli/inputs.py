@@ -7,16 +7,20 @@ import numpy as np
 import pandas as pd
 
 from lfda.cli import quantities
+from lfda.cli.conditions import condition
 from lfda.cli.console import tell
 from lfda.cli.plotting import check_plot
 from lfda.cli.reading import Table, read_table
+from lfda.data.averages import averages
 from lfda.data.labels import Titles
 from lfda.data.times import DATE, DURATION, kind_of
 
 if TYPE_CHECKING:
     from lfda.results.curves import Curve
 
-_SAME_IN_THE_LIBRARY = "lam df folds pooled adaptive noise shape unpenalized forcing workers"
+_SAME_IN_THE_LIBRARY = (
+    "lam df folds pooled adaptive noise shape loss sigma unpenalized forcing workers"
+)
 
 
 def load(options: Namespace) -> tuple[Table, list[str]]:
@@ -83,13 +87,21 @@ def library_arguments(options: Namespace, table: Table) -> dict[str, Any]:
             name: tuple(quantities.constant(end, "--bounds") for end in ends)
             for name, ends in options.bounds
         }
-    by_row = {"t": table.time, "w": table.weights}
+    by_row = {"t": table.time, "w": table.weights, "ends": table.ends}
     by_row |= {"unpenalized": table.covariates} if table.covariates.size else {}
     by_row = {name: rows for name, rows in by_row.items() if rows is not None}
     if table.groups is None:
         arguments |= by_row | {"y": table.values.squeeze(axis=1)}
     else:
         arguments |= _stacked(table, table.groups, by_row)
+    if table.ends is not None:
+        arguments["t"] = averages(arguments["t"], arguments.pop("ends"))
+    if flags.get("constraint"):
+
+        def time(text: str) -> Any:
+            return quantities.times([text], "--constraint", options, kind_of(table.time))[0]
+
+        arguments["constraints"] = [condition(text, time) for text in options.constraint]
     given = {name: value for name, value in arguments.items() if value is not None}
     return given | {"noise": None} if given.get("noise") == "none" else given
 

@@ -14,7 +14,7 @@ from lfda.cli.layout import find_table, key, transposed
 from lfda.cli.rows import read_rows
 from lfda.errors import DataError
 
-_ROLES = "time", "value", "covariate", "weights", "group"
+_ROLES = "time", "value", "covariate", "weights", "group", "until"
 _CLOCK = re.compile(r"\d\d?(:.*|\.\d\d\.\d\d)")
 
 
@@ -27,6 +27,7 @@ class Table(NamedTuple):
     covariates: pd.DataFrame
     weights: Any
     groups: pd.Series | None
+    ends: Any = None
 
 
 def read_table(flags: Namespace, notes: list[str]) -> Table:
@@ -80,7 +81,10 @@ def read_table(flags: Namespace, notes: list[str]) -> Table:
     for name in roles["group"]:  # NA is a fair name for a group, so only a blank is missing
         groups = cells[name].map({cell: label(cell) for cell in cells[name].unique()})
         refuse(cells[name], groups == "", "names no group. Fill it in.")
-    return Table(time, text, values, covariates, weights, groups)
+    ends = None
+    for name in roles["until"]:
+        ends = _times(cells[name], flags.decimal or usual, flags.dates, [], False)
+    return Table(time, text, values, covariates, weights, groups, ends)
 
 
 def _later_blocks(text: pd.Series) -> Any:

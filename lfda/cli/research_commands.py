@@ -1,6 +1,5 @@
 """`lfda eigen` and `lfda green`."""
 
-import re
 from argparse import Namespace
 from typing import Any
 
@@ -8,13 +7,13 @@ import numpy as np
 
 import lfda
 from lfda.cli import plotting
+from lfda.cli.conditions import condition
 from lfda.cli.console import as_json, labelled
 from lfda.cli.writing import write_table
 from lfda.errors import DataError
 from lfda.operators import printing
 from lfda.operators.parsing import as_function
 
-_TERM = re.compile(r"\s*([-+]?)\s*(?:([^*'=]+)\*\s*)?x('*)\(((?:[^()]|\([^()]*\))+)\)\s*")
 _POINTS = 201
 
 
@@ -38,17 +37,10 @@ def green(options: Namespace) -> None:
 
 
 def _condition(text: str) -> "lfda.Functional":
-    left, _, right = text.partition("=")
-    terms = list(_TERM.finditer(left))
-    if not terms or "".join(term[0] for term in terms) != left or right.strip() not in ("", "0"):
-        raise DataError(
-            f"write a condition like x(0), x'(1) = 0 or x(0) - 2*x(1); not {text!r:.60}"
-        )
-    each = [
-        lfda.at(as_function(time), len(primes)) * float(as_function(f"{sign}({weight or 1})"))
-        for sign, weight, primes, time in (term.groups() for term in terms)
-    ]
-    return sum(each[1:], each[0])
+    functional, value = condition(text, as_function)
+    if value:
+        raise DataError(f"write a condition whose right side is 0, not {text!r:.60}")
+    return functional
 
 
 def _plot(options: Namespace, result: Any, **settings: Any) -> None:

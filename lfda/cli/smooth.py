@@ -132,6 +132,8 @@ def _results(fit: "lfda.Fit", table: Table, notes: list[str]) -> dict[str, Any]:
     model = ("parameters", "intervals", "undetermined", "correlation", "period", "basis")
     results: dict[str, Any] = {"time": table.time_text.name, "curves": curve_names(table)}
     results |= {name: getattr(fit, name) for name in (*statistics, *model)}
+    results["loss"] = repr(fit.model.loss) if fit.model.loss else "squared"
+    results["outliers"] = int(fit.left_out.sum()) if fit.model.loss else 0
     results["effects"] = effects = _effects(fit)
     results["covariates"] = {
         name: effects[name]["estimate"] for name in effects if "covariates" in fit.samples.by_row

@@ -4,7 +4,14 @@ from collections.abc import Iterable
 
 from lfda.errors import InPython, Option
 
-_FLAGS = {"kind": "--band-kind", "level": "--band", "w": "--weights", "sparse": "-o R.mtx"}
+_FLAGS = {
+    "kind": "--band-kind",
+    "level": "--band",
+    "w": "--weights",
+    "constraints": "--constraint",
+    "averages": "--until",
+    "sparse": "-o R.mtx",
+}
 """Where a flag is not named as its argument is."""
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy
 
 from lfda.data.spacing import Spacing, spacing_of
 from lfda.data.values import Array, Indices
@@ -115,6 +116,8 @@ class Observations:
 
     def read(self, function: Callable[[Array, int], Array]) -> Array:
         """The functionals applied to functions of flat times and nu: (rows, functions, designs)."""
+        if "widths" in self.by_row:
+            return self._averaged(function)
         values = function(self.times.ravel(), 0)
         values = values.reshape(*self.times.shape, values.shape[1])
         for nu in () if self.nu is None else np.unique(self.nu[self.nu > 0]).tolist():
@@ -122,8 +125,35 @@ class Observations:
             values[self.nu == nu] = function(times.ravel(), nu).reshape(*times.shape, -1)
         return values.mT
 
+    def averaging(self, breaks: Array, count: int) -> tuple[Array, Any]:
+        """Times, and a sparse matrix that takes values there to the mean over each row's interval,
+        by Gauss rules between the breaks."""
+        times, widths = (
+            one.ravel() for one in np.broadcast_arrays(self.times, self.by_row["widths"][:, 0])
+        )
+        low, high = times - widths / 2, times + widths / 2
+        edges = np.union1d([low, high], breaks)
+        first, end = np.searchsorted(edges, [low, high])
+        rows = np.repeat(np.arange(len(times)), end - first)
+        pieces = np.arange(len(rows)) + (end - np.cumsum(end - first))[rows]
+        nodes, weights = np.polynomial.legendre.leggauss(count)
+        sizes = (edges[pieces + 1] - edges[pieces])[:, None] / 2
+        shares = (sizes * weights / (high - low)[rows, None]).ravel()
+        matrix = scipy.sparse.csr_array((shares, (rows.repeat(count), np.arange(len(shares)))))
+        return (edges[pieces, None] + sizes * (nodes + 1)).ravel(), matrix
+
+    def _averaged(self, function: Any) -> Array:
+        reach = self.by_row["widths"].max() / 2
+        ends = self.times.min() - reach, self.times.max() + reach
+        t, matrix = self.averaging(*function.pieces(*ends))
+        values = matrix @ function(t, 0)
+        return np.asarray(values.reshape(len(self.times), -1, values.shape[1]).mT)
+
     def read_own(self, curves: Callable[[Array, int], Array]) -> Array:
         """The values of each curve at its own rows."""
+        if "widths" in self.by_row:
+            table = self._averaged(curves)
+            return table[..., 0] if table.shape[2] == 1 else np.diagonal(table, axis1=1, axis2=2)
         return curves(self.times[:, 0] if self.times.shape[1] == 1 else self.times, 0)
 
     def only(self, curves: Any) -> "Observations":

@@ -237,11 +237,14 @@ class Samples:
 
     @cached_property
     def _extent(self) -> Array:
+        low = high = self.t
+        if "widths" in self.by_row:
+            low, high = (self.t + side * self.by_row["widths"][:, 0] for side in (-0.5, 0.5))
         if self.owner is None:
-            return np.array([[self.t[self.t.argmin()]], [self.t[self.t.argmax()]]])
+            return np.array([[low[low.argmin()]], [high[high.argmax()]]])
         extent = np.array([[np.inf], [-np.inf]]).repeat(self.count, axis=1)
-        np.minimum.at(extent[0], self.owner, self.t)
-        np.maximum.at(extent[1], self.owner, self.t)
+        np.minimum.at(extent[0], self.owner, low)
+        np.maximum.at(extent[1], self.owner, high)
         return extent
 
 

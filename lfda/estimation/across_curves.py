@@ -1,4 +1,4 @@
-"""What many curves can tell that one cannot: their mean, and the variance at each time."""
+"""What is learned from all the curves at once: their mean, and the variance at each time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from lfda.data.samples import phases
 from lfda.data.values import Array
 from lfda.errors import DataError, Option
 from lfda.estimation.parts import Part
-from lfda.estimation.run import solve
+from lfda.estimation.run import smooth_mean, solve
 from lfda.model.request import Request, prepare
 from lfda.model.terms import Term
 from lfda.operators.operator import D
@@ -75,15 +75,11 @@ def _by_time(table: Array) -> Array:
     return np.array([times, *(np.bincount(which, row, len(times)) for row in table[1:])])
 
 
-def _require_curves(request: Request, least: int, option: str) -> None:
-    if request.labels.samples.count < least:
-        raise DataError(Option(option), f" learns from many curves, and needs at least {least}")
-
-
 def _with_mean(request: Request) -> Request:
     """The mean has far less noise than any one curve, so it gets a λ of its own and two more
     orders, which spares it most of the bias at the ends."""
-    _require_curves(request, 2, 'forcing="mean"')
+    if request.labels.samples.count < 2:
+        raise DataError(Option('forcing="mean"'), " learns from many curves, and needs at least 2")
     term = next(term for term in request.model.terms if term.toward_mean)
     times, total, weight, squares, count = _totals(request.batches, _weighted_values, "times")
     operator = term.operator.order if term.operator.parameters else term.operator
@@ -114,7 +110,6 @@ def _less_departures(part: Part) -> list[Any]:
 
 def _with_weights_by_time(request: Request) -> Request:
     """Fit, weight each time by the inverse of its residual variance, and repeat."""
-    _require_curves(request, 3, 'noise="by_time"')
     samples, model = request.labels.samples, request.model
     places = phases(samples.t, model.extent[0], model.period) if model.period else samples.t
     for _ in range(5):
@@ -123,7 +118,8 @@ def _with_weights_by_time(request: Request) -> Request:
         if not len(times):
             break
         base = log_weights / count
-        logs = _steadied(times, np.log(squares / freedom + 1e-300) - base, freedom) + base
+        steadied = _steadied if samples.count > 2 else _smoothed
+        logs = steadied(times, np.log(squares / freedom + 1e-300) - base, freedom) + base
         factor = np.exp(-np.interp(places, times, logs))
         weights = (1 if samples.w is None else samples.w) * (
             factor[:, None] if samples.own_weights else factor
@@ -140,6 +136,13 @@ def _spreads(part: Part) -> list[Any]:
     logs = np.log(np.where(batch.weights, batch.weights, 1))
     summands = batch.weights * part.residuals**2, part.slack, logs, 1
     return [batch, *(counts * summand for summand in summands)]
+
+
+def _smoothed(times: Array, logs: Array, freedom: Array) -> Array:
+    """A square or two say too little of one time, and their logarithms waste much of that."""
+    squares = np.exp(logs - logs.max())[:, None]
+    means = smooth_mean(Observations.of(times, squares, np.maximum(freedom, 1e-3) / 2))
+    return np.asarray(np.log(means[:, 0]) + logs.max())
 
 
 def _steadied(times: Array, logs: Array, freedom: Array) -> Array:

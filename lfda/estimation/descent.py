@@ -1,7 +1,7 @@
 """The local minimum of a deviance over a few settings."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import combinations
 
@@ -109,3 +109,27 @@ def _newton(
                 break
             frame = frame / (1 if sizes.max() > 1 else 4)
     return point, value
+
+
+def refine_rest(
+    held: Sequence[int],
+    objective: Function,
+    start: Array,
+    steps: Array,
+    bounds: Array,
+    count: float,
+) -> tuple[Array, float]:
+    """As `refine`, with some entries held."""
+    free = np.delete(np.arange(len(start)), list(held))
+
+    def full(rest: Array) -> Array:
+        point = start.copy()
+        point[free] = rest
+        return point
+
+    if not len(free):
+        return start, objective(start)
+    rest, value = refine(
+        lambda x: objective(full(x)), start[free], steps[free], bounds[free], count
+    )
+    return full(rest), value

@@ -10,7 +10,8 @@ import numpy as np
 import scipy
 
 from lfda.data.values import Array
-from lfda.estimation.descent import curvature, refine
+from lfda.estimation.descent import curvature, refine_rest
+from lfda.estimation.jumps import Jump
 from lfda.estimation.objective import Objective
 from lfda.lazy import cached_property
 from lfda.model.settings import Settings
@@ -37,6 +38,7 @@ class Estimate:
     bounds: Array
     rivals: dict[int, tuple[Array, Array]] = field(default_factory=dict)
     redundant: Sequence[int] = ()
+    jumps: dict[int, Jump] = field(default_factory=dict)
     correlated: "Estimate | None" = None
     """Under the correlated errors that this one ignores. Its limits are taken in."""
 
@@ -61,17 +63,9 @@ class Estimate:
         self, axis: int, setting: float, start: Array, steps: Array
     ) -> tuple[Array, float]:
         """The least deviance with one entry held, and where it is."""
-        free, surface = np.arange(len(start)) != axis, self._surface
-
-        def full(rest: Array) -> Array:
-            return np.insert(rest, axis, setting)
-
-        if not free.any():
-            return full(start[free]), surface(full(start[free]))
-        begin, bounds = np.clip(start, *self.bounds.T)[free], self.bounds[free]
-        count = self.objective.values
-        rest, value = refine(lambda x: surface(full(x)), begin, steps[free], bounds, count)
-        return full(rest), value
+        begin, held = np.clip(start, *self.bounds.T), [axis, *self.jumps]
+        begin[axis] = setting
+        return refine_rest(held, self._surface, begin, steps, self.bounds, self.objective.values)
 
     @cached_property
     def threshold(self) -> float:
@@ -86,7 +80,7 @@ class Estimate:
         """Along each axis, a step that raises the deviance by about 1."""
         scales = self.steps.copy()
         for axis, unit in enumerate(np.eye(len(scales))):
-            for _ in range(12):
+            for _ in range(12 * (axis not in self.jumps)):
                 rise = (self._rise(scales * unit) + self._rise(-scales * unit)) / 2
                 if 0.4 < rise < 2.5 or scales[axis] > 30 * self.steps[axis]:
                     break
@@ -96,9 +90,9 @@ class Estimate:
     @cached_property
     def _root(self) -> Array:
         """Columns whose outer products sum to the covariance of the parameters."""
-        count = len(self.values)
-        root = np.diag(self._axis_scales)[:, :count]
-        for _ in range(1 if count == 1 else 2):  # the second round runs along the valley
+        smooth = [axis for axis in range(len(self.values)) if axis not in self.jumps]
+        root = np.diag(self._axis_scales)[:, smooth]
+        for _ in range(min(len(smooth), 2)):  # the second round runs along the valley
             _, hessian = curvature(self._rise, root / 2)
             sizes, directions = np.linalg.eigh(2 * hessian)
             root = root @ directions / np.sqrt(np.clip(sizes, 0.02, None))
@@ -113,7 +107,12 @@ class Estimate:
     @cached_property
     def neighbours(self) -> list[tuple[Array, Array]]:
         count = len(self.values)
-        return [(self._moved(-way)[:count], self._moved(way)[:count]) for way in self._root.T]
+        shifts = [(-way, way) for way in self._root.T]
+        for axis in self.jumps:  # half way to its limits
+            reaches = np.array(list(self.intervals.values())[axis]) - self.point[axis]
+            low, high = reaches[:, None] / 2 * np.eye(len(self.point))[axis]
+            shifts.append((low, high))
+        return [(self._moved(low)[:count], self._moved(high)[:count]) for low, high in shifts]
 
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:
@@ -130,6 +129,8 @@ class Estimate:
             self.intervals.items(), self.point, self.bounds, strict=False
         ):
             unlimited = np.isinf(limits).any() or tuple(whole) == limits
+            if jump := self.jumps.get(list(self.values).index(name)):
+                unlimited |= np.ptp(limits) > 0.9 * np.ptp(jump.edges)
             if unlimited or np.abs(whole - value).min() <= 0.01 * (limits[1] - limits[0]):
                 found.append(name)
         return found
@@ -140,6 +141,8 @@ class Estimate:
 
     def _interval(self, axis: int) -> tuple[float, float]:
         whole = float(self.bounds[axis, 0]), float(self.bounds[axis, 1])
+        if axis in self.jumps:
+            return self.jumps[axis].limits(self._surface, self.point)
         if axis in self.redundant:
             return whole
         low, high = self._limit(axis, -1), self._limit(axis, 1)

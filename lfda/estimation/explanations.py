@@ -73,7 +73,9 @@ def _pattern_at(lams: Array, case: Case) -> Pattern:
 
 
 def _swell_at(lams: Array, case: Case) -> Array:
-    return swell(case.y - case.evidence.solve(lams * np.ones(len(case.curves))).fitted, case.observed)
+    return swell(
+        case.y - case.evidence.solve(lams * np.ones(len(case.curves))).fitted, case.observed
+    )
 
 
 class Explanations:

@@ -7,6 +7,7 @@ minimises the loss itself at those settings by Newton's method, then renews the 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -71,8 +72,8 @@ def _finished(
     working: Working, part: Part, refit: Refit, x: Array, pull: Array, curves: Indices
 ) -> list[Part]:
     some = working.only(curves)
-    start = (own[: len(some.raw.y), curves] for own in (x, pull))
-    x, _ = _descend(some, _Solver(part, refit), *start, _EXACTLY)
+    x, pull = (own[: len(some.raw.y), curves] for own in (x, pull))
+    x, _ = _descend(some, _Solver(part, refit), x, pull, _EXACTLY)
     return refit(part, some.data(x, some.information(x)).compacted())
 
 
@@ -84,7 +85,9 @@ class _Solver:
         rho = float(part.settings.correlation.sum())
         lams = part.lams
         if sharper:  # but not so far that it could follow two wild neighbours
-            lams = part.sharper_lams(np.clip((_BUSY * part.observed.n / _rough_df(part)) ** 4, 1, _SHARPER))
+            lams = part.sharper_lams(
+                np.clip((_BUSY * part.observed.n / _rough_df(part)) ** 4, 1, _SHARPER)
+            )
         lams = lams * (1 + rho) / (1 - rho)
         settings = replace(part.settings, correlation=np.empty((0, 1)), open_noise=False)
         self.part, self.refit = (
@@ -115,10 +118,7 @@ def _left_out(
         for part, own in _shares(parts, data)
         for one in refit(_Solver(part, refit, sharper).part, own)
     ]
-    residuals, slack = (
-        _gathered(fits, data, lambda part, name=name: getattr(part, name))
-        for name in ("residuals", "slack")
-    )  # type: ignore[misc]
+    residuals, slack = (_gathered(fits, data, attrgetter(name)) for name in ("residuals", "slack"))
     slack = np.clip(slack, 1e-200, 1)
     return data.y - residuals / slack, (1 - slack) / slack / np.where(data.weights, data.weights, 1)
 

@@ -77,7 +77,7 @@ def _first_working(loss: Loss, raw: Observations) -> list[Observations]:
 
 
 def _refit(part: Part, observed: Observations) -> list[Part]:
-    """With a part's settings. It has these curves among its own, or else one that stands for all."""
+    """With a part's settings. It has these curves among its own, or one that stands for all."""
     choice, parts = part.choice, []
     for case in cases(part.model, part.settings, observed):
         curves = case.observed.curves

@@ -14,9 +14,10 @@ from lfda.data.values import Array
 from lfda.errors import DataError, LfdaError, OperatorError, Option
 from lfda.estimation.adaptation import adapted
 from lfda.estimation.default import CORRELATION_PRICE, Z_STEP, decide_pooled, largest_z
-from lfda.estimation.descent import refine
+from lfda.estimation.descent import refine_rest
 from lfda.estimation.estimates import Estimate
 from lfda.estimation.explanations import PooledExplanations
+from lfda.estimation.jumps import Jump
 from lfda.estimation.objective import Objective
 from lfda.estimation.starts.anatomy import Anatomy
 from lfda.estimation.starts.axes import Axis
@@ -75,7 +76,9 @@ def _may_follow_noise(estimate: Estimate) -> bool:
     (term, *others), settings = objective.model.terms, objective.settings
     if others or term.forcing is not None or objective.score(estimate.settings).lam == math.inf:
         return False
-    plain = replace(objective.model, family=Structure(term.operator.order))
+    if not term.operator.parameters:
+        return False
+    plain = replace(objective.model.bound(estimate.settings), family=Structure(term.operator.order))
     return _is_correlated(plain, objective.batches, replace(settings, parameters=unknown(0)))
 
 
@@ -92,7 +95,7 @@ def _searched(
     parameters = bool(settings.free(["parameters"]))
     # At λ = 0 the noise would count as signal, so the parameters are learned with λ free.
     open_ = settings.with_lam(np.nan) if parameters and settings.common_lam == 0 else settings
-    objective = Objective(model, batches, open_, contrasts=parameters)
+    objective = Objective(model, batches, open_, contrasts=parameters or bool(model.constraints))
     if parameters:
         _check_estimable(objective)
     estimate = _Search(objective, bounds).run()
@@ -189,6 +192,7 @@ class _Search:
     def __init__(self, objective: Objective, bounds: Bounds) -> None:
         self.objective, self.grids, self.axes = objective, grids(objective), []
         self.count, self.anatomy = len(objective.model.family.names), None
+        self.jumps: dict[int, Jump] = {}
         values, ranges = np.empty(0), np.empty((0, 2))
         if self.count:
             family, groups = objective.model.family, objective.sample
@@ -200,7 +204,10 @@ class _Search:
                 np.clip(np.full(self.count, 1 / sampling.span), *ranges.T),
                 spectrum.prominent(6),
             )
-            free = (index for index in range(self.count) if index not in self.anatomy.linear)
+            self.jumps = {j: Jump.of(objective, j, ranges[j]) for j in self.anatomy.jumps}
+            for turn, (j, jump) in enumerate(self.jumps.items(), 1):
+                values[j] = jump.middles[len(jump.middles) * turn // (len(self.jumps) + 1)]
+            free = sorted({*range(self.count)} - {*self.anatomy.linear, *self.jumps})
             self.axes = [
                 Axis(self.anatomy, j, ranges[j], sampling, peaks).with_band(spectrum, values)
                 for j in free
@@ -232,6 +239,8 @@ class _Search:
         return self.starts[-1].value
 
     def _one_by_one(self) -> None:
+        for j, jump in self.jumps.items():
+            self._try(self.best, {j: (jump.sought(self.objective, self.best.point), 1)})
         for axis in self.axes:
             base, tried = self.best, axis.trials(self.best.point[: self.count])
             values = np.array(
@@ -284,7 +293,7 @@ class _Search:
         self._one_by_one()
         if len(self.axes) > 1:
             self._together()
-        if len(self.axes) + len(self.grids) > 1:
+        if len(self.axes) + len(self.grids) + len(self.jumps) > 1:
             self._one_by_one()
         found = [self._refined(start) for start in self._promising()]
         best = min(found, key=lambda start: start.value, default=self.best)
@@ -301,7 +310,7 @@ class _Search:
         for axis in self.axes if self.anatomy and not all(self.anatomy.constant) else ():
             if not axis.anatomy.is_place(axis.index):
                 best = min(best, self._mirrored(best, axis.index), key=lambda start: start.value)
-        best = self._rounded(self._with_even_ratios(best))
+        best = self._rounded(self._with_even_ratios(self._with_best_jumps(best)))
         if self.anatomy:
             order = np.arange(len(best.point))
             order[: self.count] = self.anatomy.fixed_order(best.point[: self.count], self.bounds)
@@ -311,18 +320,29 @@ class _Search:
             }
         redundant = self.anatomy.redundant(best.point[: self.count]) if self.anatomy else []
         found_at = best.point, best.value, best.steps, self.bounds
-        return Estimate(self.objective, *found_at, self.rivals, redundant)
+        return Estimate(self.objective, *found_at, self.rivals, redundant, self.jumps)
 
     def _refined(self, start: _Start) -> _Start:
-        objective = self.objective
-        point, value = refine(objective, start.point, start.steps, self.bounds, objective.values)
+        given = self.objective, start.point, start.steps, self.bounds, self.objective.values
+        point, value = refine_rest(list(self.jumps), *given)
         return _Start(value, point, start.steps)
+
+    def _with_best_jumps(self, best: _Start) -> _Start:
+        for _ in range(4 if self.jumps and len(best.point) > 1 else 0):
+            point = best.point.copy()
+            for j, jump in self.jumps.items():
+                point[j] = jump.sought(self.objective, point)
+            if np.array_equal(point, best.point):
+                break
+            best = self._refined(best._replace(point=point))
+        return best
 
     def _rounded(self, best: _Start) -> _Start:
         """Parameters keep only the digits that matter, so that operators print short."""
         for digits in (6, 8, 10, 12) if self.count else ():
             point = best.point.copy()
-            point[: self.count] = [float(f"{value:.{digits}g}") for value in point[: self.count]]
+            for j in {*range(self.count)} - {*self.jumps}:
+                point[j] = float(f"{point[j]:.{digits}g}")
             inside = np.array_equal(point, np.clip(point, *self.bounds.T))
             if inside and (value := self.objective(point)) < best.value + _UNSEEN:
                 return _Start(value, point, best.steps)

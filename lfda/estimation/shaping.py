@@ -103,7 +103,7 @@ def _breaks(part: Part, term: int | None, shape: str) -> Array:
 
 def _solver(part: Part, size: int) -> "partial[tuple[Solution, Smoother]]":
     """A function of a curve's place in the part, and its λ."""
-    model, observed = part.model, part.observed
+    model, observed = part.model.bound(part.settings), part.observed
     terms, spans = model.numeric_terms(observed, part.settings), {}
     for j, (term, own) in enumerate(zip(model.terms, terms, strict=True)):
         nu = max((SHAPES[shape][0] for k, shape in model.shapes if k in (None, j)), default=0)
@@ -129,7 +129,13 @@ def _solver(part: Part, size: int) -> "partial[tuple[Solution, Smoother]]":
             offset = part.components.read(partial(_offset, part), which, hull.points, nu)
         bounds.append(Bound(shape, hull, design, offset))
     y = observed.y - sum(observed.read(offset)[:, 0] for offset in part.offsets.values())
-    return partial(_solved, Constraint(problem.given(y), bounds), part)
+    fixed = np.zeros((len(problem.columns.order), 0))
+    if model.constraints:
+        units = np.eye(len(fixed))
+        fixed = model.constraints.applied(
+            problem.columns.combination(units, np.zeros(len(units)))
+        ).T
+    return partial(_solved, Constraint(problem.given(y), bounds, fixed), part)
 
 
 def _offset(part: Part, t: Array, nu: int, term: int | None) -> Array:

@@ -20,7 +20,7 @@ class Fits(NamedTuple):
     """What a loss may ask of the loop, to renew its scales."""
 
     left_out: Callable[[Observations, bool], tuple[Array, Array]]
-    """At the present λ, or a far smaller: each row's prediction from the others, and its variance."""
+    """At this λ, or a far smaller: each row's prediction from the others, and its variance."""
     smooth_mean: Callable[[Observations], Array]
     """Of positive values."""
 

@@ -60,7 +60,7 @@ def to_fdatabasis(fit: Fit) -> FDataBasis:
     if len(shape) > 1:
         raise DataError(f"an FDataBasis holds a list of curves, not an array of shape {shape}")
     basis: their_bases.Basis
-    if isinstance(fit.basis, FourierBasis) and not adds_functions(fit):
+    if isinstance(fit.basis, FourierBasis) and not adds_functions(fit) and fit.linear is fit:
         basis = their_bases.FourierBasis(fit.basis.domain, fit.basis.size, fit.basis.period)
         coefficients = np.moveaxis(np.asarray(fit.coefficients), axis, 0)
     else:

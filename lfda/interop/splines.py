@@ -126,6 +126,10 @@ def _operators(fit: Fit) -> list[Any]:
 
 def _obstacle(fit: Fit) -> str | None:
     remedy = "smooth with basis=BSplineBasis(...)"
+    if fit.linear is not fit:
+        return "it has a link; convert fit.linear"
+    if fit.model.constraints or "widths" in fit.samples.by_row:
+        return "its constraints or averages add pieces that are not converted"
     if adds_functions(fit):
         return "it has unpenalized functions; leave them out"
     if fit.basis:

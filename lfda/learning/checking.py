@@ -123,6 +123,17 @@ def check_model(
             "check_model tests one plain operator: multiply the terms, and leave out ",
             Option('forcing="mean"'),
         )
+    if (
+        request.model.sigma[0]
+        or request.model.constraints
+        or "widths" in request.labels.samples.by_row
+    ):
+        raise DataError(
+            "check_model takes values at points, and neither ",
+            Option("sigma="),
+            " nor ",
+            Option("constraints="),
+        )
     check_bounds(bounds, request.model.family.names)
     with request.labels.naming_curves():
         null = settled(request.changed(settings=request.settings.with_lam(math.inf)))
@@ -193,8 +204,8 @@ def _tested(
     shifts = 1e-3 * np.diag(estimate.steps)[: len(estimate.values)]
     slopes = [fitted_at(estimate.point + s) - fitted_at(estimate.point - s) for s in shifts]
     columns = np.stack(slopes, axis=1)
-    if model.unpenalized:
-        own = model.unpenalized.at_data(group).repeat(len(group.curves), axis=2)
+    if free := model.bound(settings).unpenalized:
+        own = free.at_data(group).repeat(len(group.curves), axis=2)
         columns = np.append(own, columns, axis=1)
     linear = replace(model, unpenalized=Covariates(columns.shape[1]))
     curves = replace(group, by_row={"covariates": columns}).singly()

@@ -205,6 +205,8 @@ def pda(fit: Fit, order: int = 2, basis: Basis | None = None) -> PDA:
         raise DataError("pda takes the result of smooth and, for varying coefficients, a basis")
     if not (isinstance(order, Integral) and 1 <= order <= 12):
         raise DataError(f"order must be a whole number from 1 to 12, not {order!r}")
+    if fit.model.link and fit.linear is not fit:
+        raise DataError("under a link, pda learns the operator of fit.linear; pass that")
     parts = fit.parts
     if not fit.has_posterior(order - 1):
         smoothness = min(term.operator.order for term in fit.model.terms)

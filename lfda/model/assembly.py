@@ -14,6 +14,7 @@ from lfda.data.values import Array
 from lfda.errors import DataError, blame
 from lfda.lazy import cached_property
 from lfda.model.adaptive import PenaltyWeight
+from lfda.model.constraints import Anchor, Constraints
 from lfda.model.correlation import noise_of
 from lfda.model.family import Equations, Family, SymbolicFamily, chained
 from lfda.model.losses import Loss
@@ -33,6 +34,8 @@ from lfda.solvers.spans.particular import Offset
 from lfda.solvers.spans.span import BasisSpan
 from lfda.solvers.stand_ins import stand_in
 from lfda.solvers.statespace.exact import ExactProblem
+from lfda.solvers.statespace.marks import Conditions
+from lfda.solvers.statespace.mesh import cut_open
 
 _PHASES, _PHASES_IN_A_SEARCH = 400, 48
 """The most breaks of a periodic term in a sum. A fit costs their square for each point."""
@@ -61,6 +64,7 @@ class Model:
     loss: Loss | None = None
     sigma: tuple[float, float] = (0.0, math.inf)
     """The range in which σ is known to lie."""
+    constraints: Constraints | None = None
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -78,7 +82,7 @@ class Model:
 
     @property
     def link(self) -> str | None:
-        return self.loss and self.loss.link
+        return self.loss.link if self.loss else None
 
     @property
     def merges_copies(self) -> bool:
@@ -106,6 +110,7 @@ class Model:
         else:
             shared = self.equations(settings).shared
             least = sum(orders[j] - shared.get(j, 0) for j in chained(self.terms))
+        least = max(least - (self.constraints.probe.count if self.constraints else 0), 0)
         least += math.ceil(max(least, 1) / max(self.folds - 1, 1)) * bool(self.folds)
         asked = settings.df if settings.df and "lam" not in settings.pooled else 0
         return max(least, math.ceil(min(asked, 1e9)), 3 * (self.noise == "ar1"), 1)
@@ -122,6 +127,13 @@ class Model:
             return self
         return replace(self, extent=extent, family=replace(self.family, extent=extent))
 
+    def bound(self, settings: Settings) -> "Model":
+        """With values for any parameters of the unpenalized functions."""
+        if not (isinstance(free := self.unpenalized, FreeFunctions) and free.parameters):
+            return self
+        values = dict(zip(self.family.names, settings.parameters[:, 0], strict=True))
+        return replace(self, unpenalized=free.at(values))
+
     def equations(self, settings: Settings) -> Equations:
         return self.family.at(settings.parameters[:, 0])
 
@@ -129,7 +141,58 @@ class Model:
         means = {
             j: self.mean for j, term in enumerate(self.terms) if term.toward_mean and self.mean
         }
-        return self.equations(settings).offsets | means
+        offsets = self.equations(settings).offsets | means
+        if not self.constraints or not (offsets or self.constraints.values.any()):
+            return offsets
+        kinds = settings.parameters, settings.ratios, settings.adaptive
+        if (key := b"".join(kind[:, :1].tobytes() for kind in kinds)) not in (
+            latest := self._anchors
+        ):
+            latest = {key: self._anchored(settings, offsets, self.constraints)}
+            vars(self)["_anchors"] = latest
+        return latest[key]
+
+    @cached_property
+    def _anchors(self) -> dict[bytes, dict[int, Offset]]:
+        """The latest, as every batch asks for them in turn."""
+        return {}
+
+    def _anchored(
+        self, settings: Settings, forced: dict[int, Offset], constraints: Constraints
+    ) -> dict[int, Offset]:
+        grid, operators = self._grid, self.equations(settings).operators
+        terms = self.numeric_terms(grid, settings)
+        problem = ExactProblem(
+            grid, Noise(grid.weights), terms, self.period, None, self._conditions(grid, terms)
+        )
+        left = constraints.values - sum(constraints.applied(one)[:, 0] for one in forced.values())
+        solution = problem.smoothest(left)
+        return {j: Anchor(solution, j, one, forced.get(j)) for j, one in enumerate(operators)}
+
+    @cached_property
+    def _grid(self) -> Observations:
+        """Uneven times with seeded noise, which any null space can be told from."""
+        start, end = self.terms[0].domain(self.extent)
+        reach = np.r_[
+            start, end, self.constraints.probe.t if self.constraints and not self.period else []
+        ]
+        rng, order = np.random.default_rng(0), sum(term.operator.order for term in self.terms)
+        shares = np.r_[0, np.sort(rng.random(8 * order)), [] if self.period else 1]
+        return Observations.of(
+            reach.min() + np.ptp(reach) * shares, rng.standard_normal((len(shares), order))
+        )
+
+    def _conditions(self, observed: Observations, terms: list[NumericTerm]) -> Conditions | None:
+        if not self.constraints:
+            return None
+        grid, probe = self._grid, self.constraints.probe
+        free = ExactProblem(grid, Noise(grid.weights), terms, self.period)
+        absorbed = free.nullity and self.constraints.absorbed(
+            null_fit(free, grid.y[:, : free.nullity]), grid.t
+        )
+        if self.period:
+            probe = self.constraints.folded(cut_open(observed, self.period)[0].item(), self.period)
+        return Conditions(probe, absorbed)
 
     def penalty_weights(self, settings: Settings) -> dict[int, PenaltyWeight]:
         if not settings.adaptive.size or settings.free(["adaptive"]):
@@ -193,10 +256,13 @@ class Model:
         in_chain = len(chained(self.terms)) == len(self.terms) and not self.terms[0].basis
         left_out = settings.criterion == "cv" and (self.folds or settings.correlation.size)
         may_correlate = settings.open_noise or settings.correlation.size
-        return in_chain and not left_out and (observed.in_order or not may_correlate)
+        marked = self.constraints or "widths" in observed.by_row
+        return in_chain and not (left_out or marked) and (observed.in_order or not may_correlate)
 
     def problem(self, observed: Observations, settings: Settings, sketch: bool = False) -> Problem:
         """A `sketch` is for searches: it has no adaptive weight, and coarser periodic terms."""
+        if (model := self.bound(settings)) is not self:
+            return model.problem(observed, settings, sketch)
         terms = self.numeric_terms(observed, settings, sketch)
         noise, basis = noise_of(observed, settings), self.terms[0].basis
         if isinstance(noise, FoldedNoise) and len(observed.y) <= _MOST_DENSE:
@@ -225,7 +291,9 @@ class Model:
         chain = [terms[j] for j in chained(self.terms)]
         spans = self._stand_ins(observed, [one for one in terms if one not in chain], sketch)
         beside = self.columns(observed, terms, spans, chain) if spans or self.unpenalized else None
-        return ExactProblem(observed, noise, chain, self.period, beside)
+        return ExactProblem(
+            observed, noise, chain, self.period, beside, self._conditions(observed, chain)
+        )
 
     def _stand_ins(
         self, observed: Observations, terms: list[NumericTerm], sketch: bool
@@ -258,7 +326,8 @@ class Model:
         real = np.sign(observed.weights[:, : values.shape[2]])
         held = np.zeros_like(values)
         if chain:
-            plain = ExactProblem(replace(observed, weights=real), Noise(real), chain, self.period)
+            bare, conditions = replace(observed, weights=real), self._conditions(observed, chain)
+            plain = ExactProblem(bare, Noise(real), chain, self.period, None, conditions)
             held = _null_parts(plain, values)
         kept = independent_columns(values * real[:, None], held * real[:, None])
         if not chain:  # a basis's own null space must be told apart by the data

@@ -27,7 +27,7 @@ class Components:
 
     @classmethod
     def of(cls, model: Model, settings: Settings, observed: Observations) -> "Components":
-        found, terms = [], model.terms
+        found, terms, model = [], model.terms, model.bound(settings)
         if len(terms) > 1:
             operators = model.equations(settings).operators
             ranked = sorted(range(len(terms)), key=lambda j: terms[j].shape is None)

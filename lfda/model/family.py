@@ -65,14 +65,17 @@ class SymbolicFamily:
     terms: Sequence[Term]
     extent: Domain
     in_python: Mapping[int, PlainFunction]
+    unpenalized: tuple[sp.Expr, ...] = ()
+    """The functions that have parameters."""
     _latest: dict[bytes, Equations] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return SymbolicFamily, (self.terms, self.extent, self.in_python)
+        return SymbolicFamily, (self.terms, self.extent, self.in_python, self.unpenalized)
 
     @cached_property
     def symbols(self) -> tuple[sp.Symbol, ...]:
         found = [symbol for term in self.terms for symbol in term.operator.parameters]
+        found += parameters_of(self.unpenalized)
         if forcings := [term.forcing for term in self.terms if isinstance(term.forcing, sp.Expr)]:
             found += parameters_of(forcings)
         return tuple({symbol.name: symbol for symbol in sorted(found, key=str)}.values())
@@ -93,6 +96,10 @@ class SymbolicFamily:
     def forcings(self) -> dict[int, Functions]:
         given = enumerate(term.forcing for term in self.terms)
         return {j: self._functions([u]) for j, u in given if isinstance(u, sp.Expr)}
+
+    @cached_property
+    def free(self) -> Functions:
+        return self._functions(self.unpenalized)
 
     @cached_property
     def constant(self) -> list[bool]:

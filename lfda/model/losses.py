@@ -1,6 +1,7 @@
 """What a misfit costs, where that is not its square; and the links of counts and shares."""
 
 import math
+import re
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -64,7 +65,7 @@ def as_loss(given: Any) -> Loss | None:
     if text in (*_NAMED, "squared"):
         return Loss(text) if text in _NAMED else None
     level = text.removeprefix("quantile(").removesuffix(")")
-    if text == f"quantile({level})" and level.replace(".", "", 1).isdecimal():
+    if text == f"quantile({level})" and re.fullmatch(r"\d*\.?\d+(e-\d+)?", level):
         return quantile(float(level))
     listed = ", ".join(map(repr, ("squared", *_NAMED)))
     raise DataError(Option("loss"), f" must be {listed} or quantile(0.9); not {given!r:.60}")

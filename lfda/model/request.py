@@ -8,6 +8,7 @@ from typing import Any
 
 from lfda.batches import Batches, InMemory
 from lfda.data.alignment import Layout, by_curve, times_of
+from lfda.data.averages import as_averages
 from lfda.data.chunks import OnDask, lazy_values
 from lfda.data.labels import Labels, Titles
 from lfda.data.observations import Observations
@@ -18,13 +19,14 @@ from lfda.data.values import as_count
 from lfda.errors import DataError, OperatorError, Option
 from lfda.lazy import cached_property
 from lfda.model.assembly import Model
+from lfda.model.constraints import Constraints
 from lfda.model.family import SymbolicFamily, python_forcings
 from lfda.model.folds import as_folds
 from lfda.model.losses import Loss, as_loss
 from lfda.model.seasons import without_drifting_seasons
 from lfda.model.settings import Settings, choice_of_lam, unknown
 from lfda.model.terms import Term, as_shape, check_choice
-from lfda.model.unpenalized import as_unpenalized, is_of_time
+from lfda.model.unpenalized import FreeFunctions, as_unpenalized, formulas, is_of_time
 
 Bounds = Mapping[Any, tuple[float | None, float | None]] | None
 
@@ -86,6 +88,7 @@ def prepare(
     shape: Any = None,
     loss: Any = None,
     sigma: float | None = None,
+    constraints: Any = None,
     bounds: Bounds = None,
     axis: int | None = None,
     group: Any = None,
@@ -96,14 +99,20 @@ def prepare(
 ) -> Request:
     """`of_terms` are options that go to every term. Unless it may be `lazy`, y is loaded."""
     t, y, axis = times_of(t, y, axis)
+    spans = as_averages(t)
+    t = spans.starts if spans else t
     titles = Titles.of(t, y, group)
     if layout := Layout.of(y, axis, (t, group, w, unpenalized)):
         t, group, w = layout.times(t), layout.by_row(group, "group"), layout.weights(w, "w")
         unpenalized = layout.by_row(unpenalized, "unpenalized")
+        spans = spans and replace(spans, ends=layout.times(spans.ends))
     values, w = (lazy_values(y), lazy_values(w)) if lazy else (y, w)
     named = _terms(L, of_terms)
     movable = not is_of_time(unpenalized) and not any(one.is_of_time for one in named.values())
     samples = Samples.of(t, values, w, axis, group, movable)
+    if spans:
+        widths = spans.widths(samples.clock, samples.t)
+        samples = replace(samples, t=samples.t + widths / 2, by_row={"widths": widths[:, None]})
     lam, period = by_curve(lam, "lam", layout, samples.names), of_terms.get("period")
     if period is not None and samples.clock.kind == NUMBER and kind_of(period) == DURATION:
         raise DataError(
@@ -127,16 +136,21 @@ def prepare(
     free, covariates = as_unpenalized(unpenalized, len(samples.t))
     fold_count, roles = as_folds(folds, samples.t)
     if covariates or roles:
-        samples = replace(samples, by_row=covariates | roles)
+        samples = replace(samples, by_row={**samples.by_row, **covariates, **roles})
     terms, extent = list(named.values()), samples.domain
     for term in terms:
         if not term.operator.parameters:
             term.check_regular({}, extent)
-    family = SymbolicFamily(terms, extent, python_forcings(terms, samples.t, extent))
+    family = SymbolicFamily(
+        terms, extent, python_forcings(terms, samples.t, extent), formulas(free)
+    )
     model = Model(named, family, extent, isinstance(L, Mapping), free, noise, shape, fold_count)
     if loss or sigma is not None:
         model = replace(model, loss=loss, sigma=_range_of_sigma(sigma, loss, samples))
         _check_loss(model, samples, lazy)
+    if constraints is not None:
+        model = _constrained(model, constraints, samples)
+        noise = model.noise
     counts = len(family.symbols), noise == "ar1", sum(bool(term.adaptive) for term in terms)
     parameters, correlation, adaptive = map(unknown, counts)
     settings = Settings(
@@ -190,6 +204,7 @@ def _check_loss(model: Model, samples: Samples, in_smooth: bool) -> None:
         "w": samples.full_weights,
         'noise="by_time"': model.noise == "by_time",
         'forcing="mean"': any(term.toward_mean for term in model.terms),
+        "averages": loss.link and "widths" in samples.by_row,
         "sigma=": loss.name == "quantile" and model.sigma[0],
     }
     for option in filter(clashes.get, clashes):
@@ -198,6 +213,33 @@ def _check_loss(model: Model, samples: Samples, in_smooth: bool) -> None:
             f"{loss!r} cannot be combined with {'a full matrix ' * (option == 'w')}",
             Option(option),
         )
+
+
+def _constrained(model: Model, given: Any, samples: Samples) -> Model:
+    terms, (start, end), period = model.terms, model.extent, model.period
+    found = Constraints.of(given, samples.clock, min(term.operator.order for term in terms))
+    found = found and found.independent(end - start, (start, period) if period else None)
+    if not (found and found.probe.count):
+        return model
+    folded = period is not None and end - start > period
+    clashes = {
+        "a basis": terms[0].basis is not None,
+        "unpenalized functions; give their values as covariates": isinstance(
+            model.unpenalized, FreeFunctions
+        ),
+        "a periodic term in a sum": terms[1:] and any(term.period for term in terms),
+        "correlated errors over several periods": folded and model.noise == "ar1",
+        "a mean curve": any(term.toward_mean for term in terms),
+        "averages, if they hold an integral": "widths" in samples.by_row
+        and (found.probe.nu < 0).any(),
+    }
+    for what in filter(clashes.get, clashes):
+        raise DataError(Option("constraints="), f" cannot be combined with {what}")
+    for term in (term for term in terms if not term.operator.parameters):
+        term.check_regular({}, (min(start, found.probe.t.min()), max(end, found.probe.t.max())))
+    return replace(
+        model, constraints=found, noise=None if folded and model.noise == "auto" else model.noise
+    )
 
 
 def _terms(L: Any, options: dict[str, Any]) -> dict[str, Term]:

@@ -1,6 +1,7 @@
 """Functions, a basis or covariates that are added free of penalty."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import sympy as sp
 from lfda.bases.basis import Basis
 from lfda.data.observations import Observations
 from lfda.data.values import Array, as_numbers
-from lfda.errors import DataError, OperatorError, Option
-from lfda.operators.expressions import parameters_of
+from lfda.errors import DataError, Option
+from lfda.operators.expressions import parameters_of, rename
 from lfda.operators.numeric import Functions
 from lfda.operators.parsing import as_functions, split_list
 from lfda.operators.printing import function_text
@@ -37,7 +38,22 @@ class FreeFunctions:
         return self.functions(t, nu)
 
     def at_data(self, observed: Observations) -> Array:
-        return observed.read(self.functions)
+        return observed.read(self)
+
+    def __call__(self, t: Array, nu: int) -> Array:
+        return self.functions(t, nu)
+
+    @property
+    def parameters(self) -> tuple[sp.Symbol, ...]:
+        """Those that have no values yet."""
+        own = self.functions
+        return own.parameters if isinstance(own, Functions) and not own.values else ()
+
+    def at(self, values: Mapping[str, Any]) -> "FreeFunctions":
+        assert isinstance(self.functions, Functions)
+        return replace(
+            self, functions=self.functions.bound(values[one.name] for one in self.parameters)
+        )
 
     def pieces(self, start: float, end: float) -> tuple[Array, int]:
         if isinstance(self.functions, Basis):
@@ -94,13 +110,11 @@ def as_unpenalized(
         )
     if is_of_time(listed) or (len(listed) != n and all(np.ndim(f) == 0 for f in listed)):
         functions = as_functions(value)
-        for name in parameters_of(functions):
-            raise OperatorError(
-                Option("unpenalized"), f" functions cannot have a free parameter such as {name}"
-            )
+        by_name = {symbol.name: symbol for symbol in parameters_of(functions)}
+        functions, symbols = tuple(rename(f, by_name) for f in functions), tuple(by_name.values())
         typed = zip(split_list(value) if isinstance(value, str) else listed, functions, strict=True)
         names = tuple(one.strip() if isinstance(one, str) else function_text(f) for one, f in typed)
-        return FreeFunctions(Functions(functions), len(functions), names), {}
+        return FreeFunctions(Functions(functions, symbols), len(functions), names), {}
     columns = as_numbers(value, "unpenalized")
     if columns.ndim == 2 and len(columns) != n and isinstance(value, (list, tuple)):
         columns = columns.T
@@ -115,3 +129,9 @@ def as_unpenalized(
     named = [one.name for one in listed if getattr(one, "name", None) is not None]
     labels = tuple(getattr(value, "columns", named if len(named) == columns.size // n else ()))
     return Covariates(columns.size // n, labels), {"covariates": columns.reshape(n, -1).copy()}
+
+
+def formulas(free: FreeFunctions | Covariates | None) -> tuple[sp.Expr, ...]:
+    """Those that have parameters."""
+    own = getattr(getattr(free, "functions", None), "expressions", ())
+    return tuple(f for f in own if parameters_of([f]))

@@ -1,6 +1,7 @@
 """Fitted curves, with their data and limits."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -99,6 +100,19 @@ def _draw_data(ax: Any, fit: Fit, layout: Layout, colours: dict[int, Any]) -> No
             rasterized=len(rows) > 10_000,
             label="data less covariates" if effects and j == layout.chosen[-1] else None,
         )
+        place = partial(canvas.time_axis, ax, clock=fit.samples.clock, name=fit.labels.titles.time)
+        if "widths" in fit.samples.by_row:
+            half = fit.samples.by_row["widths"][rows[shown], 0] / 2
+            ends = place(times[shown] - half), place(times[shown] + half)
+            ax.hlines(y[shown], *ends, color=canvas.GREY, linewidth=1, zorder=0.9)
+        if fit.model.loss and (wild := shown & fit.left_out[rows, j % fit.left_out.shape[1]]).any():
+            ax.plot(
+                place(times[wild]),
+                y[wild],
+                "x",
+                color=colour,
+                label="left out" * (len(colours) == 1),
+            )
 
 
 def _covariate_effects(fit: Fit) -> tuple[Array, Array] | None:

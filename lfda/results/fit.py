@@ -86,12 +86,14 @@ class Fit(Curve):
     @cached_property
     def outliers(self) -> Any:
         """Shaped like y: true at the points that ``loss="robust"`` leaves out."""
+        return self.labels.like_y(self.left_out)
+
+    @cached_property
+    def left_out(self) -> Any:
         used = self.gatherer.by_row(
             lambda _, part: [(part.observed, np.ones(part.observed.y.shape))], 0.0
         )
-        return self.labels.like_y(
-            (used == 0) & ~self.samples.missing & (self.model.loss is not None)
-        )
+        return (used == 0) & ~self.samples.missing & (self.model.loss is not None)
 
     def completed(self) -> "Fit":
         """Itself, with the limits that its summary shows, so that printing it runs no search."""

@@ -70,11 +70,18 @@ def summarize(fit: "Fit") -> Summary:
     facts = {name: np.hstack([one.get(name, []) for one in found]) for name in set().union(*found)}
     estimate = estimates[0] if fit.shares_parameters else None
     rows = [
-        *_model(model, facts),
+        *_model(model, facts, "averages" if "widths" in samples.by_row else "points"),
         *_statistics(model, asked, facts, estimate),
         *_effects(fit, facts),
     ]
-    notes = [*_diagnoses(model, asked, facts, estimate), *_wild(facts["wild"], samples.clock)]
+    notes = [
+        *_diagnoses(model, asked, facts, estimate),
+    ]
+    notes += _wild(facts["wild"], samples.clock) if not model.loss else []
+    if model.loss and model.loss.name == "robust":
+        times = samples.t[np.nonzero(fit.left_out)[0]]
+        where = f", at t = {_listed_times(times, samples.clock)}" if len(times) else ""
+        rows.append(("Outliers", f"{len(times)} left out{where}"))
     if short := samples.count - len(facts["n"]):
         notes.append(
             (f"{short} more curve{'s have' if short > 1 else ' has'} too few data to be fitted.",)
@@ -131,7 +138,7 @@ def _spread(values: Array) -> str:
     return low if low == high else f"{low} to {high} (median {middle})"
 
 
-def _model(model: Model, facts: Facts) -> Iterator[Words]:
+def _model(model: Model, facts: Facts, data: str) -> Iterator[Words]:
     single, held = len(model.terms) == 1, int(facts["nullity"][0])
     for name, term in model.named.items():
         own = "".join(f"; {option}" for option in _options(term)) * (not single)
@@ -157,8 +164,13 @@ def _model(model: Model, facts: Facts) -> Iterator[Words]:
     points = _spread(n) if np.ptp(n) else int(n[0])
     yield (
         "Fit",
-        f"{count} curve{'s' * (count > 1)} of {points} points; {', '.join(filter(None, how))}",
+        f"{count} curve{'s' * (count > 1)} of {points} {data}; {', '.join(filter(None, how))}",
     )
+    if model.loss:
+        scale = {"log": "log mean", "logit": "log odds"}.get(model.link or "")
+        yield "Loss", repr(model.loss) + f"; L penalizes the {scale}" * bool(scale)
+    if exact := model.constraints:
+        yield "Constraints", _shortened("; ".join(map(exact.text, range(exact.probe.count))))
 
 
 def _options(term: Term) -> list[str]:
@@ -191,7 +203,12 @@ def _statistics(
         yield f"λ of {name}" if model.summed else "λ", f"{_spread(facts['λ', j])}, {how}"
     each = (f"{name} {_spread(facts['df', j])}" for j, name in enumerate(model.named))
     yield "df", _spread(facts["df"]) + (f"; {', '.join(each)}" if model.terms[1:] else "")
-    yield from ((name, _spread(facts[name])) for name in ("σ", "GCV"))
+    if model.link:
+        yield "Dispersion", _spread(facts["σ"] ** 2)
+    elif not (model.loss and model.loss.name == "quantile"):
+        yield "σ", _spread(facts["σ"]) + ", as given" * bool(model.sigma[0])
+    if not model.loss:
+        yield "GCV", _spread(facts["GCV"])
     if model.noise == "ar1":
         yield "Noise", f"AR(1), correlation {_spread(facts['correlation'])}"
     elif model.noise == "auto":
@@ -202,10 +219,17 @@ def _statistics(
         even = "1, as the data show no uneven smoothness"
         yield "Penalty weight", _spread(facts["v"]) if "v" in facts else even
     for name in model.family.names:
-        limits = (
-            " (95% limits {:.4g} to {:.4g})".format(*estimate.intervals[name]) if estimate else ""
+        values = facts["parameter", name]
+        yield (
+            name,
+            _with_limits(values[0], *estimate.intervals[name]) if estimate else _spread(values),
         )
-        yield name, _spread(facts["parameter", name]) + limits
+
+
+def _with_limits(*three: float) -> str:
+    """With the digits that tell them apart, as a date needs."""
+    digits = next((d for d in range(4, 11) if len({f"{x:.{d}g}" for x in three}) == 3), 4)
+    return "{} (95% limits {} to {})".format(*(f"{x:.{digits}g}" for x in three))
 
 
 def _some(which: Any) -> str:
@@ -255,16 +279,22 @@ def _diagnoses(
         )
 
 
+def _listed_times(times: Array, clock: Clock) -> str:
+    times = clock.as_given(np.unique(times))
+    dated = times.dtype.kind == "M"
+    named = np.datetime_as_string(times[:_NAMED], "auto") if dated else times[:_NAMED]
+    shown = ", ".join(f"{t:.8g}" if isinstance(t, float) else str(t) for t in named)
+    return shown + ", ..." * (len(times) > _NAMED)
+
+
 def _wild(wild: Array, clock: Clock) -> Iterator[Words]:
     if len(wild):
-        times = clock.as_given(np.unique(wild))
-        dated = times.dtype.kind == "M"
-        named = np.datetime_as_string(times[:_NAMED], "auto") if dated else times[:_NAMED]
-        shown = ", ".join(f"{t:.8g}" if isinstance(t, float) else str(t) for t in named)
-        shown += ", ..." * (len(times) > _NAMED)
         yield (
             f"{len(wild)} wild point{'s' * (len(wild) > 1)}, over {_WILD} standard deviations from "
-            f"the curve, at t = {shown}. A weight of 0 leaves a point out.",
+            f"the curve, at t = {_listed_times(wild, clock)}. A weight of 0 leaves a point out, "
+            "and ",
+            Option('loss="robust"'),
+            " all such points.",
         )
 
 

@@ -26,7 +26,7 @@ def tail(part: Part, term: int | None, nu: int, edge: float, side: int) -> tuple
     It is a functional of the state at the edge. So its limits take the equation to hold out
     there; under the prior, a curve would wander for ever and its area would be unknown.
     """
-    model, probes, known, at = part.model, [NOTHING], 0.0, np.array([edge])
+    model, probes, known, at = part.model.bound(part.settings), [NOTHING], 0.0, np.array([edge])
     rules = partial(_rules, edge, side * (model.extent[1] - model.extent[0]))
     if model.link:
         raise _lasting("is a mean of counts or shares")

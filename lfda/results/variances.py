@@ -96,7 +96,7 @@ class _Coefficients:
 
     def _loads(self, settings: Settings, observed: Observations, lam: float) -> tuple[Array, Array]:
         """Their posterior covariance, and the weights that they put on y."""
-        model = self.part.model
+        model = self.part.model.bound(settings)
         assert model.unpenalized
         X = model.unpenalized.at_data(observed)[:, self.kept, 0]
         left = (

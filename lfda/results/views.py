@@ -134,8 +134,8 @@ def _unlinked(link: str, part: Part, t: Array, nu: int, _: Any = None) -> Array:
 
 
 def _linearised(link: str | None, part: Part, probe: Probe) -> tuple[Probe, Any]:
-    """A probe of one curve on the data's scale, to first order as one of the curve that L penalizes,
-    plus a known amount."""
+    """A probe of one curve on the data's scale, to first order as one of the curve that L
+    penalizes, plus a known amount."""
     if not link:
         return probe, 0
     highest = int(probe.nu.max(initial=0))

@@ -20,30 +20,47 @@ from lfda.solvers.contract import null_fit
 class Anatomy:
     def __init__(self, family: SymbolicFamily) -> None:
         self.family, self.names, self.constant = family, family.names, family.constant
-        self.operators, self.forced = family.coefficients, bool(family.forcings or family.in_python)
+        self.operators = family.coefficients
+        self.forced = bool(family.forcings or family.in_python or family.unpenalized)
         self.domain = (
             family.terms[0].domain(family.extent) if len(family.terms) == 1 else family.extent
         )
         self.linear: list[int] = []
         """The parameters that only scale parts of the forcing."""
-        in_operators = sp.Tuple(*(betas.expressions for betas in self.operators)).free_symbols
+        elsewhere = sp.Tuple(*(f.expressions for f in (*self.operators, family.free))).free_symbols
         forcings, symbols = [u.expressions[0] for u in family.forcings.values()], family.symbols
         for j, symbol in enumerate(symbols):
             slopes = sp.Tuple(*(u.diff(symbol) for u in forcings))
             others = [symbol, *(symbols[k] for k in self.linear)]
-            if (
-                symbol not in in_operators
-                and any(f != 0 for f in slopes)
-                and not slopes.has(*others)
-            ):
+            if symbol not in elsewhere and any(f != 0 for f in slopes) and not slopes.has(*others):
                 self.linear.append(j)
 
     @cached_property
+    def _added(self) -> sp.Tuple:
+        """The forcing and the unpenalized functions."""
+        parts = *self.family.forcings.values(), self.family.free
+        return sp.Tuple(*(f for functions in parts for f in functions.expressions))
+
+    @cached_property
+    def jumps(self) -> list[int]:
+        """The parameters that are the time of a jump in an unpenalized function."""
+
+        def is_jump(f: sp.Expr, step: sp.Expr, place: sp.Symbol) -> bool:
+            size = (f.xreplace({step: sp.S.One}) - f.xreplace({step: sp.S.Zero})).subs(t, place)
+            return bool(step.args[0].has(place) and step.args[0].subs(t, place) == 0 and size != 0)
+
+        steps = [
+            (f, step)
+            for f in self.family.free.expressions
+            for step in f.atoms(sp.Heaviside, sp.sign)
+        ]
+        symbols = enumerate(self.family.symbols)
+        return [j for j, place in symbols if any(is_jump(*one, place) for one in steps)]
+
+    @cached_property
     def forced_cycles(self) -> list[int]:
-        """The parameters within a sine or cosine of the forcing."""
-        waves = sp.Tuple(*(u.expressions for u in self.family.forcings.values())).atoms(
-            sp.sin, sp.cos
-        )
+        """The parameters within a sine or cosine of what is added."""
+        waves = self._added.atoms(sp.sin, sp.cos)
         return [j for j, one in enumerate(self.family.symbols) if any(f.has(one) for f in waves)]
 
     @cached_property
@@ -103,7 +120,8 @@ class Anatomy:
             sampled[j] = np.append(u.bound(values).unchecked(times), sampled[j], axis=1)
         for j, given in self.family.in_python.items():
             sampled[j] = np.append(given(times), sampled[j], axis=1)
-        return np.concatenate([beta / beta[:, -1:] for beta in sampled], axis=1)
+        free = [self.family.free.bound(values).unchecked(times)] if self.family.unpenalized else []
+        return np.concatenate([*(beta / beta[:, -1:] for beta in sampled), *free], axis=1)
 
     def fixed_order(self, values: Array, bounds: Array) -> list[int]:
         """The permutation that puts the larger first, among parameters that can change places."""
@@ -124,8 +142,7 @@ class Anatomy:
         largest = np.abs(slopes).max(axis=(0, 1))
         moved = largest > 1e-14 * np.abs(self._equation(values)).max(axis=0)
         slopes = (slopes[:, :, moved] / largest[moved]).reshape(len(values), -1)
-        forcings = sp.Tuple(*(u.expressions for u in self.family.forcings.values()))
-        if forcings.has(sp.Heaviside, sp.Piecewise, sp.sign):
+        if self._added.has(sp.Heaviside, sp.Piecewise, sp.sign):
             return []  # moving a step changes no sampled value
         slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
         sizes, directions = np.linalg.eigh(slopes @ slopes.T)
@@ -135,8 +152,7 @@ class Anatomy:
 
     @property
     def _expressions(self) -> list[sp.Expr]:
-        parts = (*self.operators, *self.family.forcings.values())
-        return [f for functions in parts for f in functions.expressions]
+        return [*(f for betas in self.operators for f in betas.expressions), *self._added]
 
     def is_even(self, axis: int) -> bool:
         """Does the parameter's sign make no difference?"""

@@ -156,8 +156,11 @@ def _cftime(calendar: str, *fields: int) -> Any:
     return type(instant)(*fields)
 
 
-def _zone(key: str | float) -> tzinfo:
-    return ZoneInfo(key) if isinstance(key, str) else timezone(timedelta(seconds=key))
+def _zone(key: str | float) -> Any:
+    """Of the class that this version of pandas gives a name, once it is known to be one."""
+    if isinstance(key, str):
+        return pd.DatetimeTZDtype(tz=ZoneInfo(key).key).tz
+    return timezone(timedelta(seconds=key))
 
 
 _READERS: dict[str, Callable[..., Any]] = {

@@ -25,6 +25,7 @@ def data_record(samples: Samples) -> Record:
         owner=samples.owner,
         groups=samples.names,
         covariates=samples.by_row.get("covariates"),
+        widths=samples.by_row.get("widths"),
         clock=Record(kind=clock.kind, zoned=clock.zoned, origin=clock.origin),
     )
 
@@ -43,6 +44,11 @@ def samples_of(record: dict[str, Any]) -> Samples:
     if record["covariates"] is not None:
         covariates = as_numbers(record["covariates"], "covariates").reshape(len(samples.t), -1)
         samples = replace(samples, by_row={"covariates": np.asarray_chkfinite(covariates)})
+    if record["widths"] is not None:
+        widths = np.asarray_chkfinite(record["widths"], float).reshape(len(samples.t), 1)
+        if widths.min() <= 0:
+            raise ValueError("an interval has no width")
+        samples = replace(samples, by_row={**samples.by_row, "widths": widths})
     clock = Clock(**record["clock"])
     clock.read(clock.outward(samples.t[:1]))
     return replace(samples, clock=clock)

@@ -5,8 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lfda.batches import InMemory
-from lfda.data.samples import Samples
+from lfda.data.samples import Samples, checked_weights
 from lfda.data.sifting import without_copies
 from lfda.errors import DataError, LfdaError
 from lfda.estimation.across_curves import MeanCurve
@@ -31,12 +33,26 @@ def as_bytes(fit: Fit) -> bytes:
             data=data_record(samples),
             labels=labels_record(fit.labels),
             estimates=estimates_record(fit.gatherer.parts.map(described), samples.count),
+            working=_working_record(fit) if fit.model.loss else None,
             shared_parameters=fit.shares_parameters,
             mean=_mean_record(fit.model.mean.part)
             if isinstance(fit.model.mean, MeanCurve)
             else None,
         )
     )
+
+
+def _working_record(fit: Fit) -> Record:
+    """Under a loss, the data and weights whose fit by squared error is its minimiser."""
+
+    def table(name: str) -> Any:
+        def of_part(_: Any, part: Part) -> list[Any]:
+            own = part.observed
+            return [(own, np.broadcast_to(getattr(own, name), own.y.shape))]
+
+        return fit.gatherer.by_row(of_part, 0.0)
+
+    return Record(y=table("y"), w=table("weights"))
 
 
 def _mean_record(part: Part) -> Record:
@@ -80,7 +96,13 @@ def _solved(record: dict[str, Any]) -> tuple[Model, Samples, list[Part]]:
     if any(term.toward_mean for term in model.terms):
         (mean,) = _solved(record["mean"])[2]
         model = replace(model, mean=MeanCurve(mean))
-    parts = list(parts_of(record["estimates"], model, samples))
+    solved = samples
+    if model.loss:
+        y, w = (np.reshape(record["working"][name], samples.y.shape) for name in "yw")
+        solved = replace(
+            samples, y=np.asarray_chkfinite(y, float), w=checked_weights(w), own_weights=True
+        )
+    parts = list(parts_of(record["estimates"], model, solved))
     if not sum(part.fitted.size for part in parts):  # which also shows now if they can be solved
         raise ValueError("no curve is fitted")
     return model, samples, parts

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from lfda.bases.basis import Basis
@@ -12,16 +13,17 @@ from lfda.bases.legendre import PolynomialBasis
 from lfda.bases.symbolic import SymbolicBasis
 from lfda.errors import DataError, OperatorError
 from lfda.model.assembly import Model
+from lfda.model.constraints import Constraints
 from lfda.model.family import SymbolicFamily
-from lfda.model.terms import Term, check_choice
-from lfda.model.unpenalized import Covariates, FreeFunctions, as_unpenalized
+from lfda.model.losses import as_loss
+from lfda.model.terms import Term, as_shape, check_choice
+from lfda.model.unpenalized import Covariates, FreeFunctions, as_unpenalized, formulas
 from lfda.operators.expressions import as_domain, rename, vanishes
 from lfda.operators.numeric import Functions
 from lfda.operators.operator import Operator, with_null_space
 from lfda.operators.parsing import as_function
 from lfda.operators.printing import function_text
 from lfda.results.storage.archive import Record
-from lfda.solvers.spans.shaped import SHAPES
 
 _BASES: dict[str, Any] = {
     "bspline": BSplineBasis,
@@ -48,7 +50,23 @@ def model_record(model: Model) -> Record:
         noise=model.noise,
         shape=model.shape,
         extent=list(model.extent),
+        loss=model.loss and repr(model.loss),
+        sigma=list(model.sigma),
+        constraints=model.constraints and _constraints_record(model.constraints),
     )
+
+
+def _constraints_record(constraints: Constraints) -> Record:
+    entries = {name: getattr(constraints.probe, name) for name in ("t", "nu", "weight", "owner")}
+    return Record(entries, values=constraints.values)
+
+
+def _constraints_of(record: dict[str, Any], order: int) -> Constraints:
+    entries = [record[name] for name in ("t", "nu", "weight", "owner")]
+    (t, nu, weight, owner), values = np.asarray_chkfinite(entries, float), record["values"]
+    if not (-1 <= nu.min() <= nu.max() < order and set(owner) == set(range(len(values)))):
+        raise ValueError("a constraint is out of range")
+    return Constraints.of_entries(t, nu.astype(int), weight, owner.astype(int), values)
 
 
 def _term_record(name: str, term: Term) -> Record:
@@ -101,7 +119,6 @@ def model_of(record: dict[str, Any], covariates: Any) -> Model:
     named = {one["name"]: _term_of(one) for one in record["terms"]}
     extent, given = as_domain(record["extent"]), record["unpenalized"] or {}
     check_choice("noise", record["noise"], ("auto", "ar1", "by_time"))
-    check_choice("shape", record["shape"], tuple(SHAPES))
     free: FreeFunctions | Covariates | None = None
     if "covariates" in given:
         free = Covariates(covariates.shape[1], tuple(given["covariates"]))
@@ -111,9 +128,22 @@ def model_of(record: dict[str, Any], covariates: Any) -> Model:
         free = free and replace(free, labels=tuple(given.get("names", ())))
     if free and len(free.names) != free.size:
         raise ValueError("the effects' names are too few or too many")
-    family = SymbolicFamily(list(named.values()), extent, {})
+    family = SymbolicFamily(list(named.values()), extent, {}, formulas(free))
+    (least, most), held = map(float, record["sigma"]), record["constraints"]
+    if not 0 <= least <= most:
+        raise ValueError("σ is out of range")
+    order = min(term.operator.order for term in named.values())
     return Model(
-        named, family, extent, bool(record["summed"]), free, record["noise"], record["shape"]
+        named,
+        family,
+        extent,
+        bool(record["summed"]),
+        free,
+        record["noise"],
+        as_shape(record["shape"]),
+        loss=as_loss(record["loss"]),
+        sigma=(least, most),
+        constraints=held and _constraints_of(held, order),
     )
 
 

@@ -146,6 +146,8 @@ class Bound:
 class Constraint:
     evidence: BasisEvidence
     bounds: Sequence[Bound]
+    fixed: Array
+    """Columns on the unknowns, to which they must be orthogonal."""
 
     def solve(self, curve: int, lam: float, scale: float) -> tuple[BasisSolution, BasisSmoother]:
         """With more coefficients than data, a λ near 0 can leave the rest of them too loose to
@@ -165,7 +167,12 @@ class Constraint:
         """Add the worst violations to a least-distance problem until none is left."""
         problem = self.evidence.problem
         triangle = self.evidence.factor(lam, np.array([curve]))
-        free = unknowns = triangle.solve(triangle.sides)
+        held = (
+            np.linalg.qr(triangle.solve(self.fixed, transposed=True)).Q
+            if self.fixed.size
+            else self.fixed
+        )
+        free = unknowns = triangle.solve(triangle.sides - held @ (held.T @ triangle.sides))
         start = {bound: bound.margins(free, scale, 0.5) for bound in self.bounds}
         needed: dict[tuple[Bound, int], float] = {}
         normals, binding = np.zeros((len(free), 0)), np.zeros(0, bool)
@@ -173,15 +180,24 @@ class Constraint:
             broken = ((bound, j) for bound in self.bounds for j in bound.broken(unknowns, scale))
             if not (new := [one for one in broken if one not in needed]):
                 break
-            if len(needed) + len(new) > _FEW and (G := self._banded_rows) is not None:
-                step, held = nearest_feasible(triangle, G, -np.concatenate([*start.values()]))
-                return self._checked(free + step[:, None], BasisSmoother(problem, held), lam, scale)
+            if (
+                len(needed) + len(new) > _FEW
+                and not held.size
+                and (G := self._banded_rows) is not None
+            ):
+                step, stiff = nearest_feasible(triangle, G, -np.concatenate([*start.values()]))
+                return self._checked(
+                    free + step[:, None], BasisSmoother(problem, stiff), lam, scale
+                )
             rows = np.column_stack([bound.hull.row(j, bound.design) for bound, j in new])
             needed |= {(bound, j): -start[bound][j] for bound, j in new}
-            normals = np.append(normals, triangle.solve(rows, transposed=True), axis=1)
+            own = triangle.solve(rows, transposed=True)
+            normals = np.append(normals, own - held @ (held.T @ own), axis=1)
             step, binding = _least_distance(normals, np.array(list(needed.values())))
             unknowns = free + triangle.solve(step[:, None])
-        smoother = ShapedSmoother(problem, triangle, _blocked(triangle, normals[:, binding]))
+        smoother = ShapedSmoother(
+            problem, triangle, _blocked(triangle, np.c_[held, normals[:, binding]])
+        )
         return self._checked(unknowns, smoother, lam, scale)
 
     def _checked(

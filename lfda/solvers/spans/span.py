@@ -73,6 +73,9 @@ class BasisSpan:
 
     def at_data(self, observed: Observations) -> Any:
         t = observed.times.squeeze(1)
+        if "widths" in observed.by_row:
+            nodes, matrix = observed.averaging(*self.pieces(*observed.domain))
+            return matrix @ self.design(nodes, 0)
         if observed.nu is None:
             return self.design(t, 0)
         orders = np.unique(observed.nu).tolist()

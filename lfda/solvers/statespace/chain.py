@@ -16,12 +16,15 @@ from lfda.data.observations import Observations
 from lfda.data.values import Array, Indices
 from lfda.solvers.contract import NumericTerm, PenaltyWeights
 from lfda.solvers.noise import Noise
-from lfda.solvers.statespace.mesh import Mesh, extent
+from lfda.solvers.statespace.marks import Conditions, Intervals, Shares, lifted
+from lfda.solvers.statespace.mesh import Mesh, cut_open
 from lfda.solvers.statespace.space import FAINT, StateSpace
 from lfda.solvers.statespace.stiff import StiffDynamics, dynamics_of
 
 _EXACT = 1e20
 """The weight of data whose error is all in the state, relative to their own."""
+_FREE = 60
+"""ln of the price of a free jump, times the weight of an exact row."""
 
 
 class Chain:
@@ -34,13 +37,35 @@ class Chain:
         terms: Sequence[NumericTerm],
         period: float | None,
         extra: Array | None = None,
+        conditions: Conditions | None = None,
     ) -> None:
+        self.conditions, self.intervals, marks = conditions, None, np.empty(0)
+        if "widths" in observed.by_row:
+            self.intervals = Intervals.of(observed, period)
+            starts, marks = self.intervals.starts[:, None], self.intervals.marks
+            observed = replace(observed, times=starts, phases=starts)
+        self.lift = int(bool(self.intervals or (conditions and conditions.lifts)))
+        if self.lift:
+            terms = [
+                lifted(term, bool(j or period or not self.intervals))
+                for j, term in enumerate(terms)
+            ]
+        self._shares = None
+        if conditions:
+            order = min(term.operator.order for term in terms) - self.lift
+            unit = (period or observed.spacing.longest_span) / math.sqrt(len(observed.t))
+            self._shares = Shares.of(conditions.probe, np.append(observed.t, marks), order, unit)
+            marks = np.append(self._shares.times, marks)
         self.observed, self.noise, self.terms, self.period = observed, noise, terms, period
         t, spacing, self.linked = observed.phases, observed.spacing, noise.links is not None
         start, end, widest = spacing.start, spacing.end, spacing.widest_gap
         self.span = period or spacing.longest_span or 1.0
-        if period or extra is not None:
-            edges = np.concatenate([extent(t, period), t[:1] if extra is None else extra])
+        if period or extra is not None or len(marks):
+            edges = np.concatenate([cut_open(observed, period), t[:1] if extra is None else extra])
+            edges = np.append(edges, marks)
+            self.span = (
+                period or (np.ptp(np.append(marks, [start, end])) if len(marks) else 0) or self.span
+            )
             start, end = float(edges.min()), float(edges.max())
             widest = max(widest, t[0].max() - start, end - t[-1].min())
         unit = self.span / math.sqrt(len(t))
@@ -57,18 +82,20 @@ class Chain:
         """Add this to ln λ for the λ that the kernels take."""
 
         self._pins, self._anchors = self._opening_entries()
-        self.ties = len(self._anchors)
-        closing = (self.ties if period else 0) + self.linked
+        self.ties = len(self._anchors) + (self._shares.columns.shape[1] if self._shares else 0)
+        """The border columns that the chain itself needs."""
+        closing = (len(self._anchors) if period else 0) + self.linked
         self.mesh = Mesh(
             observed,
             period,
             extra,
             self.dynamics,
-            len(self._pins) + self.ties,
+            len(self._pins) + len(self._anchors),
             closing,
             terms[0].sketch,
+            marks,
         )
-        self.log_stiffness = self._log_stiffness(len(t)) if self.ties else 0
+        self.log_stiffness = self._log_stiffness(len(t)) if self.ties or len(marks) else 0
         self.has_long_gaps = widest > self.longest and bool(self.is_long.any())
         self.reads_nodes = any(dynamics.reads_nodes for dynamics in self.dynamics)
 
@@ -92,7 +119,8 @@ class Chain:
             count = dynamics.m if self.period else min(dynamics.dying(self.span), dynamics.m - 1)
             pins += entries[: term.shared]
             anchors += entries[term.shared :][::-1][:count]
-        return pins, anchors
+        held = bool(self.period and self.intervals)  # X need not repeat, and averages hold it
+        return pins[held:], anchors
 
     def _log_stiffness(self, n: int) -> float:
         """Of the rows that tie the state to the border: above the penalty's at any λ in use."""
@@ -105,6 +133,10 @@ class Chain:
         mesh, m, count = self.mesh, self.m, len(self.mesh.nodes)
         weights = self.noise.weights / self.typical_weight
         P, C, price, coupling = self._moves()
+        if self.jumps:
+            free, entry = mesh.marks[-self.jumps :], self.dynamics[0].slowest_first[0]
+            price = np.ones((count, m, 1)) if price is None else price
+            C[free, entry, entry], price[free, entry] = 1, math.exp(_FREE - self.log_stiffness)
         weight, white = weights, self.noise.white
         if self.linked:
             weight = (
@@ -113,7 +145,7 @@ class Chain:
         weight = mesh.spread_out(weight if self.observed.shared else weight + FAINT, FAINT)
         border = np.zeros((count, 0, 1)) if columns is None else mesh.spread_out(columns)
         row = None
-        if self._pins or self.ties or self.linked or self.has_data_rows:
+        if self._pins or self.ties or self.linked or self.has_data_rows or self.conditions:
             row, ties = self._rows(weight)
             border = np.append(ties.repeat(border.shape[2], axis=2), border, axis=1)
         if self.noise.links is not None:
@@ -131,6 +163,9 @@ class Chain:
             price,
             coupling,
             prior=self.scaled_prior(prior),
+            exact=np.flatnonzero(weight[:, 0] == math.exp(self.log_stiffness))
+            if self.conditions
+            else None,
         )
 
     def scaled_prior(self, prior: Array | None) -> Array | None:
@@ -165,33 +200,81 @@ class Chain:
         mesh, count, units = self.mesh, len(weight), np.eye(self.m)
         row = np.tile(units[[block.start for block in self.blocks]].sum(axis=0), (count, 1))
         if self.has_data_rows:
-            rows = slice(None) if self.observed.nu is None else mesh.at_data(np.arange(count))
+            rows = (
+                slice(None)
+                if self.observed.nu is None and not self.intervals
+                else mesh.at_data(np.arange(count))
+            )
             row[rows, : self.m - self.linked] = self.data_rows
         row[mesh.opening], weight[mesh.opening] = units[self._pins + self._anchors], 1
         ties, tied = np.zeros((count, self.ties)), [mesh.opening[len(self._pins) :]]
-        tied += [count - 1 - self.linked - np.arange(self.ties)] if self.period else []
+        anchored = len(self._anchors)
+        tied += [count - 1 - self.linked - np.arange(anchored)] if self.period else []
         for steps in tied:
-            row[steps], ties[steps] = units[self._anchors], -np.eye(self.ties)
+            row[steps], ties[steps] = units[self._anchors], -np.eye(anchored, self.ties)
             weight[steps] = math.exp(self.log_stiffness)
+        exact = mesh.marks[: len(mesh.marks) - self.jumps]
+        weight[exact] = math.exp(self.log_stiffness)
+        if self.intervals:
+            row[exact] = self.at_node(-1)
+        if self._shares:
+            steps = exact[: len(self._shares.times)]
+            row[steps], ties[steps, anchored:] = self._condition_rows[0], self._shares.columns
         if self.linked:
             row[-1] = units[-1]
         return row[..., None], ties[..., None]
 
     @property
+    def jumps(self) -> int:
+        return len(self.intervals.ends) - 1 if self.intervals else 0
+
+    @property
+    def _condition_rows(self) -> tuple[Array, Array]:
+        """Each share's row on the state, and what each condition was divided by to suit it."""
+        assert self.conditions
+        assert self._shares
+        probe, rows = self.conditions.probe, np.zeros((len(self._shares.times), self.m))
+        entries = np.array([self.at_node(nu) for nu in probe.nu.tolist()])
+        nodes = self._shares.times[self._shares.of_entry]
+        for j in np.flatnonzero(nodes != probe.t):
+            moved = nodes[[j]], probe.t[[j]], int(probe.nu[j]) + self.lift
+            entries[j, : self.m - self.linked] = np.hstack(
+                [one.beyond(*moved) for one in self.dynamics]
+            )
+        entries *= probe.weight[:, None]
+        sizes = np.zeros(probe.count)
+        np.maximum.at(sizes, probe.owner, np.abs(entries).max(axis=1))
+        np.add.at(rows, self._shares.of_entry, entries / sizes[probe.owner, None])
+        return rows, sizes
+
+    def meeting(self, values: Array) -> Array:
+        """A right-hand side for all steps, with no data, that gives the conditions these values."""
+        assert self._shares
+        sides = np.zeros((len(self.mesh.nodes), 1))
+        sides[self.mesh.marks[self._shares.lasts], 0] = values / self._condition_rows[1]
+        return sides
+
+    @property
     def has_data_rows(self) -> bool:
         """Are the data anything but the sum of each term's first entry?"""
-        return self.observed.nu is not None or any(
-            isinstance(one, StiffDynamics) for one in self.dynamics
+        return (
+            self.observed.nu is not None
+            or bool(self.lift)
+            or any(isinstance(one, StiffDynamics) for one in self.dynamics)
         )
 
     @property
     def data_rows(self) -> Array:
         """On the terms' states: one for each datum, or one for all."""
+        if self.intervals:
+            return -self.at_node(-1)[: self.m - self.linked] / self.intervals.widths[:, None]
         nu = np.zeros(1, np.intp) if self.observed.nu is None else self.observed.nu
         return np.array([self.at_node(k)[: self.m - self.linked] for k in range(nu.max() + 1)])[nu]
 
     def at_node(self, nu: int) -> Array:
-        return np.hstack([*(one.at_node(nu) for one in self.dynamics), [0] * self.linked])
+        return np.hstack(
+            [*(one.at_node(nu + self.lift) for one in self.dynamics), [0] * self.linked]
+        )
 
     def _error_steps(self, weights: Array, links: Array) -> tuple[Array, Array, Array]:
         """P, C and the last error's weight. A stationary AR(1) process runs as well backwards."""
@@ -215,7 +298,7 @@ class Chain:
 
     def design(self, t: Array, nu: int, term: int | None = None) -> tuple[Indices, Array]:
         """For each time, a step and the row on its (u, z) that gives D^nu x. No gap may be long."""
-        nodes, steps = self.mesh.nodes, self.mesh.locate(t)
+        nodes, steps, nu = self.mesh.nodes, self.mesh.locate(t), nu + self.lift
         shape, designs = t.shape, np.arange(t.shape[1]) if t.shape[1] > 1 else 0
         start, end = nodes[np.maximum(steps - 1, 0), designs], nodes[steps, designs]
         if nu < min(dynamics.m for dynamics in self.dynamics):  # a node's state is read directly

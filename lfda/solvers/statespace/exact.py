@@ -26,6 +26,7 @@ from lfda.solvers.scales import check_enough, log_lam_range, periodic_states
 from lfda.solvers.spans.columns import Columns, Combination
 from lfda.solvers.statespace.chain import Chain
 from lfda.solvers.statespace.exact_smoother import ExactSmoother
+from lfda.solvers.statespace.marks import Conditions
 from lfda.solvers.statespace.space import FAINT, LANES, StateSpace, combined
 
 MAX_TERM_ORDER = 16
@@ -57,9 +58,10 @@ class ExactProblem:
         terms: Sequence[NumericTerm],
         period: float | None = None,
         columns: Columns | None = None,
+        conditions: Conditions | None = None,
     ) -> None:
         self.observed, self.noise, self.terms = observed, noise, terms
-        self.period, self.columns = period, columns
+        self.period, self.columns, self.conditions = period, columns, conditions
         orders = [term.operator.order for term in terms]
         if max(orders) > MAX_TERM_ORDER or sum(orders) > MAX_STATE:
             raise DataError(
@@ -73,16 +75,23 @@ class ExactProblem:
         if period:
             start = observed.phases.flat[0] if observed.phases.size else 0.0
             self.own_nullity = periodic_states(terms[0].operator, start, period).shape[1]
+        # The closure of a period takes the place of the null space among the unknowns.
+        self.excess = self.own_nullity if period else 0
+        """The exact rows that bear on the penalized part, so that their share goes with λ."""
+        if conditions:
+            self.own_nullity -= conditions.absorbed
+            self.excess += conditions.probe.count - conditions.absorbed
         check_enough(observed, self.own_nullity)
         self.nullity = self.own_nullity + (columns.nullity if columns else 0)
-        self.chain = Chain(observed, noise, terms, period)
+        self.chain = Chain(observed, noise, terms, period, None, conditions)
         ranges = [log_lam_range(one.operator, observed, period) - one.log_ratio for one in terms]
         ranges += columns.ranges(observed) if columns else []
         self.reach = ranges[0]
         if ranges[1:]:
             self.reach = np.array([np.min(ranges, axis=0)[0], np.max(ranges, axis=0)[1]])
-        above = _ABOVE_WITH_PERIOD if period else _ABOVE_WITH_TIES if self.chain.ties else _ABOVE
-        below = _BELOW_WITH_COLUMNS if columns else _BELOW
+        tied, marked = self.chain.log_stiffness, len(self.chain.mesh.marks)
+        above = _ABOVE_WITH_PERIOD if period else _ABOVE_WITH_TIES if tied else _ABOVE
+        below = _BELOW_WITH_COLUMNS if columns or marked else _BELOW
         least = max(self.chain.log_stiffness - _WIDEST_LOG_RANGE, _LEAST_LOG_PRICE)
         lowest = np.maximum(self.reach[0] - below, least - self.chain.log_price)
         self.limits = np.array([lowest, self.reach[1] + above])
@@ -107,7 +116,9 @@ class ExactProblem:
             ends, beside = self.chain.mesh.nodes[[0, -1]], self.chain.longest / 2
             t = np.concatenate([t, np.clip(t + beside, *ends), np.clip(t - beside, *ends)])
         problem = self.unloaded()
-        problem.chain = Chain(self.observed, self.noise, self.terms, self.period, t)
+        problem.chain = Chain(
+            self.observed, self.noise, self.terms, self.period, t, self.conditions
+        )
         return problem
 
     def folded(self, t: Array) -> Array:
@@ -124,6 +135,12 @@ class ExactProblem:
 
     def given(self, y: Array) -> "ExactEvidence":
         return ExactEvidence(self, y)
+
+    def smoothest(self, values: Array) -> "ExactSolution":
+        """A curve of the least penalty that gives the conditions these values."""
+        evidence = self.given(np.zeros((len(self.observed.y), 1)))
+        evidence.y = self.chain.meeting(values)
+        return replace(evidence.solve(np.exp(self.limits[1])), values=values)
 
     def at(self, lam: float) -> ExactSmoother:
         return ExactSmoother(self, lam)
@@ -143,7 +160,8 @@ class ExactProblem:
             return
         noise = np.random.default_rng(0).standard_normal((len(self.observed.y), 1))
         states = self.given(noise.repeat(len(self.observed.n), axis=1))
-        largest = np.abs(states.solve(np.full(len(self.observed.n), np.inf)).z).max()
+        z = states.solve(np.full(len(self.observed.n), np.inf)).z
+        largest = np.abs(z).max() / (max(self.chain.span, 1) if self.chain.lift else 1)
         if not largest < _LARGEST_NULL_STATE:
             raise DataError(UNIDENTIFIED)
 
@@ -151,7 +169,7 @@ class ExactProblem:
         """No solution of Lx = 0 has m zeros in a short enough stretch (de la Vallée Poussin)."""
         operator, t = self.terms[0].operator, self.observed.phases
         m, simple = operator.order, len(self.terms) == 1 and self.observed.nu is None
-        if self.columns or not simple or operator.constant is None:
+        if self.columns or self.conditions or not simple or operator.constant is None:
             return False
         spacing, rate = (
             self.observed.spacing,
@@ -182,15 +200,16 @@ class ExactEvidence:
         # A large common level would cost digits, and passes through unchanged if L ignores it.
         constant = problem.terms[0].operator.constant
         middle = y[len(y) // 2] if observed.shared else y[observed.n // 2, range(y.shape[1])]
-        self.level = middle * (constant is not None and constant[0] == 0 and observed.nu is None)
+        passes = constant is not None and constant[0] == 0 and observed.nu is None
+        self.level = middle * (passes and not problem.conditions)
         self.y = problem.chain.mesh.spread_out(y - self.level)
 
     def scores(self, lams: Array, curves: Indices) -> tuple[Array, Array]:
         problem, designs = self.problem, curves[:, 0]
         scaled = problem.kernel_lams(lams, designs)
         logdet, squares, _ = problem.space.score(scaled, self.y, curves)
-        if problem.period:  # the closure takes the place of the null space among the unknowns
-            logdet += problem.own_nullity * np.log(scaled)
+        if count := problem.excess + problem.chain.jumps:
+            logdet += count * np.log(scaled)
         return (
             logdet + of_curves(problem.logdet_shift, designs)[:, None],
             squares * of_curves(problem.chain.typical_weight, designs)[:, None, None],
@@ -252,6 +271,8 @@ class ExactSolution:
     beside: Combination | None
     outside_states: Array
     """The level and the columns, at the data."""
+    values: Array | None = None
+    """Of the conditions, unless they are 0."""
 
     @property
     def fitted(self) -> Array:
@@ -270,7 +291,9 @@ class ExactSolution:
     @property
     def penalties(self) -> dict[int, Array]:
         problem, solution = self.problem.unloaded(), self
-        if problem.period:  # at a large λ, rounding of the null part would swamp the rest
+        if (
+            problem.period and self.values is None
+        ):  # at a large λ, rounding of the null part would swamp the rest
             solution = problem.given(self.y - null_fit(problem, self.y).fitted).solve(self.lams)
         chain, u = problem.chain, solution.u
         if chain.has_long_gaps:
@@ -280,7 +303,11 @@ class ExactSolution:
         squares = (
             u
             * u
-            * (np.asarray(problem.space.price) if chain.has_long_gaps or chain.orders[1:] else 1)
+            * (
+                np.asarray(problem.space.price)
+                if chain.has_long_gaps or chain.orders[1:] or chain.jumps
+                else 1
+            )
         )
         finite, base = self.lams < np.inf, chain.log_term_price(0)
         totals = {
@@ -300,7 +327,12 @@ class ExactSolution:
                 chain.reads_nodes
                 or np.take_along_axis(chain.is_long, chain.mesh.locate(inside), 0).any()
             ):
-                solution = problem.through(inside, nu).given(self.y).solve(self.lams)
+                finer = problem.through(inside, nu)
+                solution = (
+                    finer.given(self.y).solve(self.lams)
+                    if self.values is None
+                    else finer.smoothest(self.values)
+                )
         values = solution.read(folded, nu, term)
         if nu == 0 and term in (None, chain.terms[0].index):
             values += self.level

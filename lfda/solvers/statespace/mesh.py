@@ -21,17 +21,19 @@ _LAYERS = {False: 14, True: 1}
 """Beside each datum under a stiff operator; in a sketch, enough for about three digits."""
 
 
-def extent(t: Array, period: float | None) -> tuple[Array, Array]:
+def cut_open(observed: Observations, period: float | None) -> tuple[Array, Array]:
     """A period is cut open inside a gap: a datum at the cut would cost its leverage all digits."""
+    t = observed.phases
     if period is None:
         return t[0], t[-1]
-    start = (t[0] + t[-1] - period) / 2
+    start = t[0] if "widths" in observed.by_row else (t[0] + t[-1] - period) / 2
     return start, start + period
 
 
 class Mesh:
     """Step i runs from `nodes[i − 1]` to `nodes[i]`. The `opening` steps have no length and come
-    where the data or the period begin; the `closing` steps come last."""
+    where the data or the period begin; the `closing` steps come last. Each of the `marks` is a step
+    of its own, after others that are added at its time and before any data there."""
 
     def __init__(
         self,
@@ -42,32 +44,43 @@ class Mesh:
         opening: int,
         closing: int,
         sketch: bool,
+        marks: Array,
     ) -> None:
         t = observed.phases
-        ends = extent(t, period)
+        ends = cut_open(observed, period)
         added = ([np.array(ends)] if period else []) + ([] if extra is None else [extra])
         if (key := ("graded", max(one.m for one in dynamics))) not in observed.notes:
             observed.notes[key] = _graded(t, observed.spacing, key[1])
         added += observed.notes[key]
+        marked = [marks[:, None]] * bool(len(marks))
         if cells := [one.cells[:, None] for one in dynamics if len(one.cells)]:
-            known = np.concatenate([ends, *added])
+            known = np.concatenate([ends, *added, *marked])
             added += [np.clip(own, known.min(axis=0), known.max(axis=0)) for own in cells]
         for one in (one for one in dynamics if one.reads_nodes and one.longest == np.inf):
-            added += _layers(t, np.concatenate([ends, *added]), one, _LAYERS[sketch])
+            added += _layers(t, np.concatenate([ends, *added, *marked]), one, _LAYERS[sketch])
         longest = min(one.longest for one in dynamics)
         if max(one.widest for one in dynamics) > longest:
-            added += _splits(np.sort(np.concatenate([t, *added]), axis=0, kind="stable"), longest)
-        self.nodes, self.opening = t, np.arange(opening)
+            added += _splits(
+                np.sort(np.concatenate([t, *added, *marked]), axis=0, kind="stable"), longest
+            )
+        self.nodes, self.opening, self.marks = t, np.arange(opening), np.arange(len(marks))
         self._observed: Any = None
-        if added or opening or closing:
-            self._merge(t, ends[0], np.concatenate([t[:0], *added]), closing)
+        if added or opening or closing or marked:
+            self._merge(t, ends[0], np.concatenate([t[:0], *added]), closing, marks)
 
-    def _merge(self, t: Array, start: Array, added: Array, closing: int) -> None:
+    def _merge(self, t: Array, start: Array, added: Array, closing: int, marks: Array) -> None:
         if t.shape[1] == 1:
             added = np.unique(added)[:, None]
             added = added[t.take(np.searchsorted(t[:, 0], added), mode="clip") != added][:, None]
-        self.opening += np.count_nonzero(added[:, 0] < start[0])
-        added = np.sort(np.concatenate([added, [start] * len(self.opening) or t[:0]]), axis=0)
+        self.opening += np.count_nonzero(added[:, 0] < start[0]) + np.count_nonzero(
+            marks < start[0]
+        )
+        added = np.concatenate([added, [start] * len(self.opening) or t[:0]])
+        if len(marks):
+            added = np.append(added, marks[:, None], axis=0)
+            ranks = np.argsort(np.argsort(added[:, 0], kind="stable"))
+            self.marks = ranks[-len(marks) :] + np.searchsorted(t[:, 0], marks)
+        added = np.sort(added, axis=0)
         rows = np.arange(len(t))[:, None] + _rank(added, t)
         self._observed = rows[:, 0] if t.shape[1] == 1 else (rows, np.arange(t.shape[1]))
         nodes = np.sort(np.concatenate([added, t]), axis=0, kind="stable")

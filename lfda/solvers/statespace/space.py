@@ -64,6 +64,8 @@ class StateSpace:
     drift: Array | None = None
     prior: Array | None = None
     """An upper triangle, with a row of zeros for each border column that is free."""
+    exact: Indices | None = None
+    """Steps of vast weight that a very short gap may follow."""
 
     @property
     def m(self) -> int:
@@ -142,6 +144,9 @@ class StateSpace:
 
     def states(self, lams: Array, y: Array) -> tuple[Array, Array]:
         """z and u, as if there were no border."""
+        if self.exact is not None:
+            space, y = self._softened(lams, y, self.exact)
+            return space.states(lams, y)
         k, m = y.shape[1], self.m
         width = 1 if k < 3 else LANES
         jobs, space = -(-k // width), self
@@ -157,6 +162,16 @@ class StateSpace:
 
         _in_slices(work, jobs, len(y) * width * (m + 1) ** 3)
         return z[..., :k], u[..., :k]
+
+    def _softened(self, lams: Array, y: Array, steps: Indices) -> tuple["StateSpace", Array]:
+        """The same minimiser from modest weights, whose data are moved to pull as hard. To meet an
+        exact row across a gap h, the way back would divide rounding by h^(m−1)."""
+        bare = replace(self, border=self.border[:, :0], prior=None, exact=None)
+        found = bare.precision(lams[:, None], y, np.arange(len(lams))[:, None])
+        weight, y = self.weight * np.ones(len(lams)), y.copy()
+        weight[steps, 0] = np.maximum(found.diagonal[:, 0, steps].T, 1)
+        y[steps] += found.weights[:, 0, steps, 0].T / weight[steps, 0]
+        return replace(bare, weight=weight), y
 
     def precision(self, lams: Array, y: Array, curves: Indices) -> Precision:
         """For jobs as in `score`, of at most `LANES` λ. It runs the rotations backwards, which
