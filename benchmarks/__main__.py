@@ -6,7 +6,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-SECTIONS = ("speed", "width", "scale", "defaults", "limits", "coverage", "learning")
+SECTIONS = ("speed", "width", "scale", "defaults", "losses", "limits", "coverage", "learning")
 
 
 def main() -> None:
@@ -21,13 +21,16 @@ def main() -> None:
     sections = given.sections or SECTIONS
     if set(sections) - set(SECTIONS):
         parser.error(f"the sections are {', '.join(SECTIONS)}")
-    if {"speed", "defaults"} & set(sections) and not (given.peers and (given.peers / "r").is_dir()):
+    if {"speed", "defaults", "losses"} & set(sections) and not (
+        given.peers and (given.peers / "r").is_dir()
+    ):
         parser.error(
-            "speed and defaults need --peers; docs/performance.md says how to install them"
+            "speed, defaults and losses need --peers; docs/performance.md says how to install them"
         )
     arguments = {
         "speed": (given.peers, given.plot),
         "defaults": (given.peers, given.share),
+        "losses": (given.peers,),
         "limits": (given.share,),
         "learning": (given.share,),
     }

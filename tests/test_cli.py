@@ -335,3 +335,22 @@ def test_eigen_and_green(run, results, tmp_path):
     assert len(columns_of(run("eigen", 2, "--count", 3, "-o", "-").out)["phi"]) == 603
     found = results("green", 2, "x(0) = 0", "x'(1)", "--plot", tmp_path / "green.png")
     assert found["green"] == "Piecewise((-s, s < t), (-t, True))"
+
+
+def test_losses_constraints_and_averages(run, tmp_path):
+    t, y = np.sort(T), np.sin(np.sort(T)) + W / 9 + 9 * (np.arange(40) == 7)
+    file = save(tmp_path / "data.csv", t=t, end=t + 0.25, y=y)
+    table = columns_of(run("smooth", file, "--value", "y", "--loss", "robust", "-o", "-").out)
+    assert_column(table["y"], lfda.smooth(t, y, loss="robust").fitted)
+    assert_column(table["y_outlier"], np.arange(40) == 7)
+    held = "--constraint", "x'(0) = 1", "--constraint", "x(9) - 2*x(1) = pi"
+    table = columns_of(run("smooth", file, "--until", "end", "--sigma", 2, *held, "-o", "-").out)
+    held = [(lfda.at(0, 1), 1), (lfda.at(9) - 2 * lfda.at(1), np.pi)]
+    fit = lfda.smooth(lfda.averages(t, t + 0.25), y, sigma=2, constraints=held)
+    assert_column(table["y"], fit.fitted)
+
+
+def test_a_constraint_takes_the_files_dates(run, dated):
+    held = "--constraint", "integral(2020-01-03, 2020-01-04) = 7", "--constraint", "x(2020-01-20)=2"
+    table = columns_of(run("smooth", dated, *held, "--at", "2020-01-20").out)
+    assert_column(table["a"], [2])

@@ -112,9 +112,12 @@ def test_by_time_recovers_the_variances_and_fits_with_them(basis):
     assert_close(fit.fitted, smooth(t, y, w=fit.weights, **options).fitted, 1e-6)
 
 
-def test_by_time_needs_many_curves():
-    with pytest.raises(DataError, match="many curves"):
-        smooth(*sample(), noise="by_time")
+def test_by_time_gives_one_curve_a_smooth_variance():
+    t, rng = np.linspace(0, 1, 400), np.random.default_rng(0)
+    sd = 0.05 + t**2
+    fit = smooth(t, np.sin(6 * t) + sd * rng.standard_normal(400), noise="by_time")
+    assert np.std(np.log(fit.weights * sd**2)) < 0.35 < 1.5 < np.std(np.log(sd**2))
+    assert (np.abs(fit.fitted - np.sin(6 * t)) < 3 * fit.band(t).se).all()
 
 
 def test_the_estimated_covariance_gives_the_true_sampling_errors():

@@ -76,7 +76,7 @@ KINDS = {
 FACTS = """
 def facts(fit):
     at = [0.1, 0.45, 0.9]
-    band, new = fit.band(at), fit.band(at, kind="prediction")
+    band, new = fit.band(at), fit.band(at, kind="sampling" if fit.model.loss else "prediction")
     found = [fit(at, 1), fit.fitted, fit.df, fit.sigma, band.lower, new.upper]
     found += [*fit.intervals.values(), *(term.band(at).se for term in fit.components.values())]
     return [np.asarray(one, float).tolist() for one in found], fit.summary()

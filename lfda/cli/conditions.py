@@ -8,7 +8,9 @@ import lfda
 from lfda.cli.quantities import constant
 from lfda.errors import DataError
 
-_TERM = re.compile(r"\s*([-+]?)\s*(?:([^*'=]+)\*\s*)?(x'*|integral)\(((?:[^()]|\([^()]*\))+)\)\s*")
+_TERM = re.compile(
+    r"\s*([-+]?)\s*(?:((?:[\w./^]|\([^()x]*\)|e-)+)\s*\*\s*)?(x'*|integral)\(((?:[^()]|\([^()]*\))+)\)\s*"
+)
 
 
 def condition(text: str, time: Callable[[str], Any]) -> tuple["lfda.Functional", float]:

@@ -59,7 +59,9 @@ def reweighted(
             break
         working = working.only(rest)
         x = new[: len(working.raw.y), rest]
-        working = working.renewed(x, df[rest], Fits(partial(_left_out, parts, refit), smooth_mean))
+        working, x = working.renewed(
+            x, df[rest], Fits(partial(_left_out, parts, refit), smooth_mean)
+        )
     return done
 
 
@@ -150,6 +152,7 @@ def _descend(
     is linear in the fit. So the objective's slope along a step needs no further solve.
     """
     raw, real = working.raw, working.raw.weights > 0
+    open_ = np.ones(x.shape[1], bool)
     for _ in range(_STEPS):
         weights = working.curvature(x) if pull is not None else working.information(x)
         data = working.data(x, np.where(weights, weights, FAINT * raw.weights))

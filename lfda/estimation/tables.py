@@ -90,7 +90,7 @@ def least(places: Array, values: Array) -> tuple[Array, Array]:
     rows, node = np.arange(len(values)), values.argmin(axis=1)
     middle = np.clip(node, 1, values.shape[1] - 2)
     before, here, after = (values[rows, middle + k] for k in (-1, 0, 1))
-    bend = np.maximum(before + after - 2 * here, 1e-300)
+    bend = np.maximum(before + after - 2 * here, 1e-300 * (1 + np.abs(before - after)))
     shift = np.where(node == middle, np.clip((before - after) / bend / 2, -1, 1), 0)
     found = places[rows, node] + shift * (places[:, 1] - places[:, 0])
     return found, values[rows, node] - bend * shift**2 / 2

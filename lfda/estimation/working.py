@@ -55,8 +55,9 @@ class Working:
         """Its expectation: the working weights. It is 0 for a row that is left out."""
         return self.curvature(x)
 
-    def renewed(self, x: Array, df: Array, fits: Fits) -> Self:
-        return self
+    def renewed(self, x: Array, df: Array, fits: Fits) -> tuple["Working", Array]:
+        """With new scales, and the curves to go on from."""
+        return self, x
 
     def data(self, x: Array, weights: Array) -> Observations:
         """Squared error with these weights has the loss's slope at x."""
@@ -80,14 +81,11 @@ def started(loss: Loss, raw: Observations) -> tuple[Working, Array]:
     if loss.link:
         return _Linked(loss, raw), _linked_start(loss, raw)
     x, roots = _running_median(raw), np.sqrt(raw.weights)
-    if loss.name == "quantile":
-        first = _Quantile(loss, raw, *np.ones((4, 1, x.shape[1])))
-        x = x + first.sizes * _quantiles((raw.y - x) / first.sizes, raw, loss.level)
-        return first.rounded(x, np.asarray(raw.n / _WINDOW)), x
-    steps = np.abs(np.diff(raw.y, axis=0, prepend=raw.y[1:2])) * roots
+    steps = np.abs(np.diff(raw.y, axis=0, prepend=raw.y[:2][-1:])) * roots
     scale = np.maximum(_quantiles(steps, raw, 0.5) / 0.954, _least_scale(raw))
     kept = _kept(np.abs(raw.y - x) * roots / scale, raw)
-    return _Robust(loss, raw, kept, _WILD * scale / np.where(roots, roots, 1)), x
+    first = _BeforeQuantile if loss.name == "quantile" else _Robust
+    return first(loss, raw, kept, _WILD * scale / np.where(roots, roots, 1)), x
 
 
 @dataclass(frozen=True)
@@ -162,7 +160,7 @@ class _Robust(Working):
             self.raw.weights * self.kept * np.maximum(inside.sum(0) / self.kept.sum(0), 0.5)
         )
 
-    def renewed(self, x: Array, df: Array, fits: Fits) -> Self:
+    def renewed(self, x: Array, df: Array, fits: Fits) -> tuple[Working, Array]:
         """A point is wild if the others predict it badly, even with far less smoothing. So a point
         at an end cannot hide by pulling the curve, and the top of a true peak is not blamed for
         the fit's own bias."""
@@ -175,11 +173,23 @@ class _Robust(Working):
         )
         scale = _scale(usual, self.kept, raw)
         allowance = np.maximum(usual / np.maximum(sharp, 2 * scale), 1)
-        kept = _kept(np.minimum(usual, sharp) / scale, raw)
+        kept = _kept(np.minimum(usual, sharp) / np.maximum(scale, _least_miss(raw, df)), raw)
         moments = [(kept * np.minimum(usual, sharp) ** k).sum(axis=0) for k in range(3)]
         tails = np.sqrt(moments[0] * moments[2] * 2 / np.pi) / (moments[1] + 1e-300)
         reach = np.interp(tails, _TAILS, _REACHES) * scale
-        return replace(self, kept=kept, reach=reach * allowance / np.sqrt(w))
+        return replace(self, kept=kept, reach=reach * allowance / np.sqrt(w)), x
+
+
+def _least_miss(raw: Observations, df: Array) -> Array:
+    """Precise data bend by more than their noise. A miss of that size is not wild near the ends,
+    beyond which a fit runs straight, or if the fit is too busy to show the noise."""
+    if len(raw.y) < _WINDOW:
+        return np.zeros(1)
+    t, y, rows = raw.phases, raw.y, np.arange(len(raw.y))[:, None]
+    share = (t[1:-1] - t[:-2]) / np.maximum(t[2:] - t[:-2], 1e-300)
+    bends = np.pad(np.abs(y[1:-1] - y[:-2] - share * (y[2:] - y[:-2])), ((1, 1), (0, 0)), "edge")
+    typical = _quantiles(bends * np.sqrt(raw.weights), raw, 0.3)
+    return np.asarray(1.2 * typical * ((rows < 3) | (rows >= raw.n - 3) | (df > raw.n / 2)))
 
 
 def _scale(sizes: Array, kept: Array, raw: Observations) -> Array:
@@ -230,25 +240,16 @@ class _Quantile(Working):
     def _weights(self, density: Array) -> Array:
         return np.asarray((self.raw.weights > 0) * density / self.sizes**2 / 2)
 
-    def renewed(self, x: Array, df: Array, fits: Fits) -> Self:
-        if len(self.local) > 1:
-            return self.rounded(x, df)
-        raw, errors = self.raw, (self.raw.y - x) / self.sizes
-        sizes = np.abs(errors - _quantiles(errors, raw, 0.5))
-        sizes = np.clip(sizes / np.maximum(_quantiles(sizes, raw, 0.9), _least_scale(raw)), 0.03, 2)
-        local = fits.smooth_mean(replace(raw, y=sizes, weights=np.sign(raw.weights)))
-        return replace(self, local=local / _mean(local, raw)).rounded(x, df)
-
-    def rounded(self, x: Array, df: Array) -> Self:
+    def renewed(self, x: Array, df: Array, fits: Fits) -> tuple[Working, Array]:
         raw, level, errors = self.raw, self.loss.level, (self.raw.y - x) / self.sizes
         reach = 0.8 * min(level, 1 - level)
         low, own, high, first, third = _quantiles(
             errors, raw, level - reach, level, level + reach, 0.25, 0.75
         )
         spread = np.maximum(high - low, 0.6 * (third - first))
-        spread = np.where(
-            spread > 1e-3 * _mean(np.abs(errors), raw), spread, _mean(np.abs(errors), raw)
-        )
+        tied = spread <= np.maximum(1e-3 * _quantiles(np.abs(errors), raw, 0.8), _least_scale(raw))
+        spread = np.where(tied, _mean(np.abs(errors), raw), spread)
+        spread = spread / np.clip(2 * (1 - df / raw.n), 0.01, 1)  # a busy fit hides its errors
         width = np.maximum(0.3 * spread * np.minimum(40 * df / raw.n, 1) ** 0.2, _least_scale(raw))
         bounds = own + 12 * width * np.array([[-1], [1]])
         for _ in range(16):
@@ -257,7 +258,23 @@ class _Quantile(Working):
                 _mean(above, raw) > 1 - level, [centre, bounds[1]], [bounds[0], centre]
             )
         density = np.maximum(_mean(above * (1 - above), raw), 1e-3 * reach) / width
-        return replace(self, width=width[None], shift=(centre - own)[None], density=density[None])
+        return replace(
+            self, width=width[None], shift=(centre - own)[None], density=density[None]
+        ), x
+
+
+@dataclass(frozen=True)
+class _BeforeQuantile(_Robust):
+    """A first round, whose residuals show how the spread varies and where the quantile lies."""
+
+    def renewed(self, x: Array, df: Array, fits: Fits) -> tuple[Working, Array]:
+        raw, errors = self.raw, (self.raw.y - x) * np.sqrt(self.raw.weights)
+        sizes = np.abs(errors - _quantiles(errors, raw, 0.5))
+        sizes = np.clip(sizes / np.maximum(_quantiles(sizes, raw, 0.9), _least_scale(raw)), 0.03, 2)
+        local = fits.smooth_mean(replace(raw, y=sizes, weights=np.sign(raw.weights)))
+        first = _Quantile(self.loss, raw, local / _mean(local, raw), *np.ones((3, 1, x.shape[1])))
+        x = x + first.sizes * _quantiles((raw.y - x) / first.sizes, raw, self.loss.level)
+        return first.renewed(x, df, fits)
 
 
 def _running_median(raw: Observations) -> Array:

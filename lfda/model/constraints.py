@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy
 
 from lfda.data.times import Clock
 from lfda.data.values import Array, fold
@@ -78,6 +79,30 @@ class Constraints:
             Probe.at(t.astype(float), nu), weight=weight, owner=owner, count=len(values)
         )
         return cls(probe, np.asarray_chkfinite(values, float))
+
+    def linked(self, link: str) -> "Constraints":
+        """On the scale that L penalizes. Few conditions on a mean are linear there."""
+        values = self.values.copy()
+        for j, value in enumerate(self.values):
+            own = self.probe.between(j, j + 1)
+            if own.nu.tolist() == [0]:
+                with np.errstate(all="ignore"):
+                    linked = (np.log if link == "log" else scipy.special.logit)(
+                        value / own.weight[0]
+                    )
+                    values[j] = linked * own.weight[0]
+            elif value or not (
+                own.nu.tolist() == [1] or (own.nu.tolist() == [0, 0] and not own.weight.sum())
+            ):
+                values[j] = np.nan
+            if not np.isfinite(values[j]):
+                raise DataError(
+                    f"under a {link} link, ",
+                    _OPTION,
+                    " may give a value inside the mean's range, a slope of 0, or two equal values; "
+                    f"not {self.text(j)}",
+                )
+        return replace(self, values=values)
 
     def independent(self, span: float, cycle: tuple[float, float] | None = None) -> "Constraints":
         """Without those that follow from the others; it refuses any that contradict them."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from lfda.batches import Batches, InMemory
 from lfda.data.alignment import Layout, by_curve, times_of
 from lfda.data.averages import as_averages
@@ -205,6 +207,8 @@ def _check_loss(model: Model, samples: Samples, in_smooth: bool) -> None:
         'noise="by_time"': model.noise == "by_time",
         'forcing="mean"': any(term.toward_mean for term in model.terms),
         "averages": loss.link and "widths" in samples.by_row,
+        "shape=": loss.link
+        and any(shape not in ("increasing", "decreasing") for _, shape in model.shapes),
         "sigma=": loss.name == "quantile" and model.sigma[0],
     }
     for option in filter(clashes.get, clashes):
@@ -212,13 +216,17 @@ def _check_loss(model: Model, samples: Samples, in_smooth: bool) -> None:
             Option("loss="),
             f"{loss!r} cannot be combined with {'a full matrix ' * (option == 'w')}",
             Option(option),
+            ', but for "increasing" and "decreasing"' * (option == "shape="),
         )
 
 
 def _constrained(model: Model, given: Any, samples: Samples) -> Model:
     terms, (start, end), period = model.terms, model.extent, model.period
     found = Constraints.of(given, samples.clock, min(term.operator.order for term in terms))
-    found = found and found.independent(end - start, (start, period) if period else None)
+    found = found.linked(model.link) if found and model.link else found
+    found = found and found.independent(
+        max(end - start, np.ptp(found.probe.t)), (start, period) if period else None
+    )
     if not (found and found.probe.count):
         return model
     folded = period is not None and end - start > period

@@ -37,7 +37,6 @@ from lfda.results.term_curves import Component
 from lfda.results.uncertainty import Errors
 from lfda.results.views import Points, View
 from lfda.solvers.contract import UNPENALIZED
-from lfda.solvers.spans.shaped import SHAPES
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -368,7 +367,6 @@ class Fit(Curve):
         """A shape of the whole curve binds its limits, within the domain where it holds."""
         model = self.model
         shapes = [shape for term, shape in model.shapes if term is None or len(model.terms) == 1]
-        shapes = [shape for shape in shapes if not self._link or SHAPES[shape][0] == 1]
         start, end = model.terms[0].domain(model.extent)
         return partial(obeying, shapes, np.where((start <= t) & (t <= end), t, np.nan), nu)
 

@@ -170,7 +170,8 @@ def _model(model: Model, facts: Facts, data: str) -> Iterator[Words]:
         scale = {"log": "log mean", "logit": "log odds"}.get(model.link or "")
         yield "Loss", repr(model.loss) + f"; L penalizes the {scale}" * bool(scale)
     if exact := model.constraints:
-        yield "Constraints", _shortened("; ".join(map(exact.text, range(exact.probe.count))))
+        each = _shortened("; ".join(map(exact.text, range(exact.probe.count))))
+        yield "Constraints", each + f", on the {model.link} scale" * bool(model.link)
 
 
 def _options(term: Term) -> list[str]:

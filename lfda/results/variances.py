@@ -76,8 +76,14 @@ class _Readings:
         return uncertainty.variances(self._own[0])
 
     def moments(self, case: Case, lams: Array) -> tuple[Array, Array]:
-        readings = self._own[0]
-        return moments_of(case.problem, case.y, lams, readings, lambda S: S.variances(readings))
+        readings, known = self._own
+        mean, variance = moments_of(
+            case.problem, case.y, lams, readings, lambda S: S.variances(readings)
+        )
+        # With an offset, the known amount is read with that.
+        return mean + np.transpose(
+            known
+        ) if self.view.link and not self.part.offsets else mean, variance
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,10 @@ class Constraint:
             ):
                 return found
         shapes = " and ".join(bound.shape for bound in self.bounds)
-        raise DataError(f"no {shapes} curve could be found at λ = {lam:.3g}; try a larger λ")
+        raise DataError(
+            f"no {shapes} curve could be found at λ = {lam:.3g}; try a larger λ, "
+            "unless constraints forbid the shape"
+        )
 
     def _attempt(
         self, curve: int, lam: float, scale: float
