@@ -226,3 +226,10 @@ def test_jumps_are_found_among_thousands_of_gaps():
     fit = smooth(t, y, unpenalized=["step(t - a)", "step(t - b)"])
     for (low, high), time in zip(sorted(fit.intervals.values()), (0.313, 0.77), strict=True):
         assert time - 0.003 < low < time < high < time + 0.003
+
+
+def test_fast_growth_in_infancy_is_not_taken_for_outliers():
+    girls = lfda.datasets.load("berkeley_girls")
+    fit = smooth(girls.t, girls.y, loss="robust")
+    assert not fit.outliers[:2].all(axis=0).any()
+    assert np.abs(fit.residuals[0, [16, 27]]).max() < 3  # who grew over 6 cm in the first quarter

@@ -83,7 +83,9 @@ def started(loss: Loss, raw: Observations) -> tuple[Working, Array]:
     x, roots = _running_median(raw), np.sqrt(raw.weights)
     steps = np.abs(np.diff(raw.y, axis=0, prepend=raw.y[:2][-1:])) * roots
     scale = np.maximum(_quantiles(steps, raw, 0.5) / 0.954, _least_scale(raw))
-    kept = _kept(np.abs(raw.y - x) * roots / scale, raw)
+    rows = np.arange(len(x))[:, None]  # near the ends, a running median lags behind a trend
+    suspect = ((rows >= _WINDOW // 2) & (rows < raw.n - _WINDOW // 2)) | _abrupt(raw, 3)
+    kept = _kept(suspect * np.abs(raw.y - x) * roots / scale, raw)
     first = _BeforeQuantile if loss.name == "quantile" else _Robust
     return first(loss, raw, kept, _WILD * scale / np.where(roots, roots, 1)), x
 
@@ -173,23 +175,25 @@ class _Robust(Working):
         )
         scale = _scale(usual, self.kept, raw)
         allowance = np.maximum(usual / np.maximum(sharp, 2 * scale), 1)
-        kept = _kept(np.minimum(usual, sharp) / np.maximum(scale, _least_miss(raw, df)), raw)
+        suspect = (df < raw.n / 2) | _abrupt(raw, 4.5) if (df >= raw.n / 2).any() else 1
+        kept = _kept(suspect * np.minimum(usual, sharp) / scale, raw)
         moments = [(kept * np.minimum(usual, sharp) ** k).sum(axis=0) for k in range(3)]
         tails = np.sqrt(moments[0] * moments[2] * 2 / np.pi) / (moments[1] + 1e-300)
         reach = np.interp(tails, _TAILS, _REACHES) * scale
         return replace(self, kept=kept, reach=reach * allowance / np.sqrt(w)), x
 
 
-def _least_miss(raw: Observations, df: Array) -> Array:
-    """Precise data bend by more than their noise. A miss of that size is not wild near the ends,
-    beyond which a fit runs straight, or if the fit is too busy to show the noise."""
+def _abrupt(raw: Observations, factor: float) -> Array:
+    """Is a point far from the line through its neighbours, as the others go? Precise data bend by
+    more than their noise, so where a fit cannot show the noise, only such a point is wild."""
     if len(raw.y) < _WINDOW:
-        return np.zeros(1)
-    t, y, rows = raw.phases, raw.y, np.arange(len(raw.y))[:, None]
+        return np.ones(raw.y.shape, bool)
+    t, y = raw.phases, raw.y
     share = (t[1:-1] - t[:-2]) / np.maximum(t[2:] - t[:-2], 1e-300)
-    bends = np.pad(np.abs(y[1:-1] - y[:-2] - share * (y[2:] - y[:-2])), ((1, 1), (0, 0)), "edge")
-    typical = _quantiles(bends * np.sqrt(raw.weights), raw, 0.3)
-    return np.asarray(1.2 * typical * ((rows < 3) | (rows >= raw.n - 3) | (df > raw.n / 2)))
+    bends = np.abs(y[1:-1] - y[:-2] - share * (y[2:] - y[:-2]))
+    inner = np.clip(np.arange(len(y))[:, None], 1, np.maximum(raw.n - 2, 1)) - 1
+    bends = np.take_along_axis(bends, inner, 0) * np.sqrt(raw.weights)
+    return np.asarray(bends > factor * _quantiles(bends, raw, 0.6))
 
 
 def _scale(sizes: Array, kept: Array, raw: Observations) -> Array:

@@ -228,8 +228,10 @@ def _statistics(
 
 
 def _with_limits(*three: float) -> str:
-    """With the digits that tell them apart, as a date needs."""
-    digits = next((d for d in range(4, 11) if len({f"{x:.{d}g}" for x in three}) == 3), 4)
+    """With more digits where the limits are close, as about a date."""
+    value, low, high = three
+    enough = (d for d in range(4, 11) if abs(float(f"{value:.{d}g}") - value) < (high - low) / 20)
+    digits = next(enough, 4)
     return "{} (95% limits {} to {})".format(*(f"{x:.{digits}g}" for x in three))
 
 

@@ -15,7 +15,8 @@ from lfda.data.values import Array, Indices
 from lfda.quadrature import layers, subdivide, within
 from lfda.solvers.statespace.transitions import Dynamics
 
-_SPARE_NODES = 20_000
+_SPARE_NODES = {False: 20_000, True: 1000}
+"""Under a stiff operator, thousands of short steps gather more rounding than one long one."""
 _GRADING = 8.0
 _LAYERS = {False: 14, True: 1}
 """Beside each datum under a stiff operator; in a sketch, enough for about three digits."""
@@ -60,9 +61,8 @@ class Mesh:
             added += _layers(t, np.concatenate([ends, *added, *marked]), one, _LAYERS[sketch])
         longest = min(one.longest for one in dynamics)
         if max(one.widest for one in dynamics) > longest:
-            added += _splits(
-                np.sort(np.concatenate([t, *added, *marked]), axis=0, kind="stable"), longest
-            )
+            known = np.sort(np.concatenate([t, *added, *marked]), axis=0, kind="stable")
+            added += _splits(known, longest, _SPARE_NODES[any(one.reads_nodes for one in dynamics)])
         self.nodes, self.opening, self.marks = t, np.arange(opening), np.arange(len(marks))
         self._observed: Any = None
         if added or opening or closing or marked:
@@ -134,12 +134,12 @@ def _by_design(nodes: Array, designs: Indices, t: Array) -> list[Array]:
     return [padded(nodes, counts, np.cumsum(counts) - counts, t[-1])] if len(nodes) else []
 
 
-def _splits(known: Array, longest: float) -> list[Array]:
+def _splits(known: Array, longest: float, spare: int) -> list[Array]:
     """Nodes that make gaps short. If they would be too many, the widest gaps stay long."""
     counts = np.maximum(
         np.ceil(np.diff(known, axis=0, append=known[-1:]) / longest * (1 + 1e-9)), 1
     )
-    if counts.sum() > 5 * known.size + _SPARE_NODES:
+    if counts.sum() > 5 * known.size + spare:
         counts[counts > 4] = 1
     designs = np.repeat(np.arange(known.shape[1]), (counts - 1).sum(axis=0).astype(np.intp))
     return _by_design(subdivide(known.T.ravel(), counts.T.ravel()[:-1]), designs, known)
