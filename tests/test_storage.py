@@ -67,6 +67,7 @@ KINDS = {
     "copies": lambda: smooth(np.r_[T, T], np.r_[Y, Y]),
     "subject": lambda: smooth(T, ONE, group=WHO, period=0.7)[1],
     "lazy": lambda: smooth(ARRAY.chunk(site=2)),
+    "lazy, robust": lambda: smooth((ARRAY + 9 * (ARRAY.t == T[7])).chunk(site=2), loss="robust"),
     "best": lambda: lfda.compare(T, Y, [2, "D^2 + k^2"]).best,
     "learned": lambda: smooth(
         T, ONE, lfda.pda(smooth(T, Y, 4), 2, lfda.BSplineBasis((0, 1), 5)).operator

@@ -183,7 +183,7 @@ class _Robust(Working):
         return replace(self, kept=kept, reach=reach * allowance / np.sqrt(w)), x
 
 
-def _abrupt(raw: Observations, factor: float) -> Array:
+def _abrupt(raw: Observations, factor: float) -> Any:
     """Is a point far from the line through its neighbours, as the others go? Precise data bend by
     more than their noise, so where a fit cannot show the noise, only such a point is wild."""
     if len(raw.y) < _WINDOW:

@@ -79,7 +79,7 @@ def summarize(fit: "Fit") -> Summary:
     ]
     notes += _wild(facts["wild"], samples.clock) if not model.loss else []
     if model.loss and model.loss.name == "robust":
-        times = samples.t[np.nonzero(fit.left_out)[0]]
+        times = samples.t[np.nonzero(np.asarray(fit.left_out))[0]]
         where = f", at t = {_listed_times(times, samples.clock)}" if len(times) else ""
         rows.append(("Outliers", f"{len(times)} left out{where}"))
     if short := samples.count - len(facts["n"]):

@@ -50,7 +50,7 @@ def _working_record(fit: Fit) -> Record:
             own = part.observed
             return [(own, np.broadcast_to(getattr(own, name), own.y.shape))]
 
-        return fit.gatherer.by_row(of_part, 0.0)
+        return np.asarray(fit.gatherer.by_row(of_part, 0.0))
 
     return Record(y=table("y"), w=table("weights"))
 
