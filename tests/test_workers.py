@@ -29,10 +29,15 @@ def many_fitted(workers):
 @pytest.fixture
 def threads(monkeypatch):
     """The threads in which kernels have run."""
-    seen = set()
+    seen, go_on = set(), threading.Event()
 
     def watched(*arguments):
-        seen.add(threading.current_thread().name)
+        seen.add(name := threading.current_thread().name)
+        if name.startswith("lfda"):
+            # The first waits for a second, or it might finish every batch before that starts.
+            if sum(one.startswith("lfda") for one in seen.copy()) == 1:
+                go_on.wait(10)
+            go_on.set()
         return run(*arguments)
 
     run = space.run
