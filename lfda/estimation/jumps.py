@@ -10,6 +10,7 @@ import numpy as np
 from lfda.data.values import Array, Indices
 from lfda.errors import DataError, Option
 from lfda.estimation.objective import Objective
+from lfda.lazy import cached_property
 from lfda.model.cases import cases
 
 _ALL, _EVEN, _SUSPECTS = 150, 40, 6
@@ -33,7 +34,7 @@ class Jump:
             raise DataError("the ", Option("bounds"), f" of {name} lie outside the data's times")
         return cls(index, edges)
 
-    @property
+    @cached_property
     def middles(self) -> Array:
         return (self.edges[1:] + self.edges[:-1]) / 2
 

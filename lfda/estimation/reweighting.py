@@ -98,10 +98,10 @@ class _Solver:
         )
 
     def __call__(self, data: Observations) -> Array:
-        return _gathered(self.refit(self.part, data), data, lambda part: part.fitted)
+        return gathered(self.refit(self.part, data), data, lambda part: part.fitted)
 
 
-def _gathered(parts: list[Part], data: Observations, read: Callable[[Part], Array]) -> Array:
+def gathered(parts: list[Part], data: Observations, read: Callable[[Part], Array]) -> Array:
     if len(parts) == 1 and parts[0].observed.y.shape == data.y.shape:
         return read(parts[0])
     table = np.ones(data.y.shape)
@@ -120,7 +120,7 @@ def _left_out(
         for part, own in _shares(parts, data)
         for one in refit(_Solver(part, refit, sharper).part, own)
     ]
-    residuals, slack = (_gathered(fits, data, attrgetter(name)) for name in ("residuals", "slack"))
+    residuals, slack = (gathered(fits, data, attrgetter(name)) for name in ("residuals", "slack"))
     slack = np.clip(slack, 1e-200, 1)
     return data.y - residuals / slack, (1 - slack) / slack / np.where(data.weights, data.weights, 1)
 

@@ -24,7 +24,7 @@ from lfda.estimation.lam_search import Choice, choose, lams_for_df
 from lfda.estimation.panels import Panel, Pool
 from lfda.estimation.parts import Part
 from lfda.estimation.posterior import Nodes, posterior
-from lfda.estimation.reweighting import Estimator, reweighted
+from lfda.estimation.reweighting import Estimator, gathered, reweighted
 from lfda.estimation.settings_search import search
 from lfda.estimation.shaping import shaped
 from lfda.estimation.working import started
@@ -96,12 +96,9 @@ def smooth_mean(positive: Observations) -> Array:
         unknown(1), unknown(1, first=1.0), unknown(0), unknown(0), unknown(0), "reml"
     )
     squared = partial(_by_squares, Model(terms, family, positive.domain), settings, None, None)
-    table, plain = np.ones(positive.y.shape), replace(positive, times=positive.phases, by_row={})
-    for part in _under_loss(loss, partial(_in_memory, squared), plain):
-        table[: len(part.fitted), np.searchsorted(positive.curves, part.observed.curves)] = np.exp(
-            part.fitted
-        )
-    return table
+    plain = replace(positive, times=positive.phases, by_row={})
+    parts = _under_loss(loss, partial(_in_memory, squared), plain)
+    return gathered(parts, positive, lambda part: np.exp(part.fitted))
 
 
 def _by_squares(

@@ -83,13 +83,14 @@ def draw_lines(ax: Any, layout: Layout, values: Any) -> dict[int, Any]:
 
 def _draw_data(ax: Any, fit: Fit, layout: Layout, colours: dict[int, Any]) -> None:
     effects = _covariate_effects(fit)
+    place = partial(canvas.time_axis, ax, clock=fit.samples.clock, name=fit.labels.titles.time)
     for j, colour in colours.items():
         rows, y = layout.observed(j)
         times = fit.samples.t[rows]
         y = y if effects is None else y - effects[0][rows] @ effects[1][:, j]
         shown = (times >= layout.grid[0]) & (times <= layout.grid[-1])
         ax.plot(
-            canvas.time_axis(ax, times[shown], fit.samples.clock, fit.labels.titles.time),
+            place(times[shown]),
             y[shown],
             linestyle="none",
             marker=".",
@@ -100,7 +101,6 @@ def _draw_data(ax: Any, fit: Fit, layout: Layout, colours: dict[int, Any]) -> No
             rasterized=len(rows) > 10_000,
             label="data less covariates" if effects and j == layout.chosen[-1] else None,
         )
-        place = partial(canvas.time_axis, ax, clock=fit.samples.clock, name=fit.labels.titles.time)
         if "widths" in fit.samples.by_row:
             half = fit.samples.by_row["widths"][rows[shown], 0] / 2
             ends = place(times[shown] - half), place(times[shown] + half)

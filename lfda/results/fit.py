@@ -319,9 +319,7 @@ class Fit(Curve):
         """Each curve's limits at its own rows, shaped like y; see `band`."""
         errors, (whole,) = self._errors(kind, level, None, simultaneous, nu), self._derived(nu)
         if self._link and not nu:
-            return self._unlinked(
-                partial(self.linear.band_at_rows, 0, level, simultaneous=simultaneous), kind
-            )
+            return self._unlinked(self.linear.band_at_rows(0, level, kind, simultaneous))
 
         def read(part: Part, t: Array) -> Array:
             table = variances.of_target(errors, whole.view, Points(t), part)
@@ -345,15 +343,12 @@ class Fit(Curve):
         simultaneous: bool = False,
     ) -> Band:
         if self._link and not nu:
-            return self._unlinked(
-                partial(self.linear.band, t, 0, level, cov=cov, simultaneous=simultaneous), kind
-            )
+            return self._unlinked(self.linear.band(t, 0, level, kind, cov, simultaneous))
         return super().band(t, nu, level, kind, cov, simultaneous)
 
-    def _unlinked(self, linear: Callable[..., Band], kind: str) -> Band:
+    def _unlinked(self, band: Band) -> Band:
         """Limits are found on the link's scale, which keeps them within the data's range."""
         assert self._link
-        band = linear(kind=kind)
         mean, lower, upper = (
             unlinked(self._link, one) for one in (band.estimate, band.lower, band.upper)
         )

@@ -74,10 +74,7 @@ def summarize(fit: "Fit") -> Summary:
         *_statistics(model, asked, facts, estimate),
         *_effects(fit, facts),
     ]
-    notes = [
-        *_diagnoses(model, asked, facts, estimate),
-    ]
-    notes += _wild(facts["wild"], samples.clock) if not model.loss else []
+    notes = [*_diagnoses(model, asked, facts, estimate), *_wild(facts["wild"], samples.clock)]
     if model.loss and model.loss.name == "robust":
         times = samples.t[np.nonzero(np.asarray(fit.left_out))[0]]
         where = f", at t = {_listed_times(times, samples.clock)}" if len(times) else ""
@@ -123,7 +120,8 @@ def _facts(part: Part) -> tuple[Facts, Estimate | Limits | None]:
             ("df", j): np.hstack([own[j] for own in dfs]) for j in range(len(part.model.terms))
         }
     facts: Facts = {name: values * np.ones(len(part.lams)) for name, values in of_each.items()}
-    facts["correlation"], facts["wild"] = correlations(part), _wild_times(part)
+    facts["correlation"] = correlations(part)
+    facts["wild"] = np.empty(0) if part.model.loss else _wild_times(part)
     by_default = part.model.noise == "auto" and part.settings.criterion == "auto"
     facts["lag"] = _excess_correlation(part) * (facts["correlation"] == 0) * (not by_default)
     if part.model.noise == "by_time":
