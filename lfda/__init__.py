@@ -7,7 +7,7 @@ from lfda.errors import DataError, DependentTargetsError, OperatorError, Singula
 
 if TYPE_CHECKING:
     from lfda import datasets
-    from lfda.api import smooth
+    from lfda.api import population, smooth
     from lfda.bases.basis import Basis
     from lfda.bases.bspline import BSplineBasis
     from lfda.bases.fourier import FourierBasis
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lfda.data.averages import averages
     from lfda.learning.checking import ModelCheck, check_model
     from lfda.learning.discovery import discover
+    from lfda.learning.pca import PCA, pca
     from lfda.learning.pda import PDA, pda
     from lfda.learning.profiles import Profile, profile
     from lfda.learning.ranking import Ranking, compare
@@ -52,7 +53,7 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use: sympy and numba together take a second to load.
 _HOMES = {
-    "api": "smooth",
+    "api": "population smooth",
     "bases.basis": "Basis",
     "bases.bspline": "BSplineBasis",
     "bases.fourier": "FourierBasis",
@@ -67,6 +68,7 @@ _HOMES = {
     "results.curves": "Curve",
     "learning.checking": "ModelCheck check_model",
     "learning.discovery": "discover",
+    "learning.pca": "PCA pca",
     "learning.pda": "PDA pda",
     "learning.profiles": "Profile profile",
     "learning.ranking": "Ranking compare",

@@ -1,14 +1,19 @@
-"""The one entry point."""
+"""The entry points: curves that are smoothed each alone, and curves of one population."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from lfda.bases.basis import Basis
-from lfda.chunked import ChunkedFit
+from lfda.chunked import ChunkedFit, ChunkedPopulation
+from lfda.errors import DataError, Option
 from lfda.estimation.across_curves import settled
-from lfda.model.request import check_bounds, prepare
+from lfda.estimation.population.learning import Sample
+from lfda.estimation.population.subjects import PopulationModel
+from lfda.model.request import Request, check_bounds, prepare
 from lfda.operators.operator import D
 from lfda.results.fit import Fit
+from lfda.results.populations import PopulationFit
 
 
 def smooth(
@@ -114,3 +119,72 @@ def smooth(
     with request.labels.naming_curves():
         request = settled(request)
         return ChunkedFit.of(request) if request.lazy else Fit.of(request).completed()
+
+
+def population(
+    t: Any,
+    y: Any = None,
+    L: Any = D**2,
+    group: Any = None,
+    *,
+    lam: Any = "auto",
+    w: Any = None,
+    period: Any = None,
+    unpenalized: Any = None,
+    sigma: float | None = None,
+    axis: int | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> PopulationFit:
+    """Fit a mean curve, and each subject's departure from it. How subjects vary is learned from
+    them all, so one with few points, or just one, borrows its shape from the rest.
+
+    The result is a `Fit` with a curve for each subject, and `mean()` is the population's curve.
+    The arguments are those of `smooth`, except:
+
+    Parameters
+    ----------
+    L
+        One operator, which penalizes both the mean and the departures.
+    lam
+        That of the mean curve: "auto", or a number.
+    unpenalized
+        Covariates or functions, whose effects all subjects share. A subject's own trait is a
+        column of a long table.
+
+    Examples
+    --------
+    >>> from lfda import datasets
+    >>> data = datasets.load("theophylline")
+    >>> fit = population(data.t, data.y, group=data.group)
+    >>> len(fit), round(float(fit.mean()(12)))
+    (12, 4)
+    """
+    request = prepare(**locals(), noise=None, lazy=True)
+    _check_population(request)
+    request = replace(request, model=PopulationModel.like(request.model))
+    samples = request.labels.samples
+    sample = Sample(request.model, request.batches, samples.count, samples.y.size)
+    kind = ChunkedPopulation if request.lazy else PopulationFit
+    return kind.predicting(request, sample.learned(request.settings.common_lam))
+
+
+def _check_population(request: Request) -> None:
+    model, samples, asked = request.model, request.labels.samples, request.settings
+    term = model.terms[0]
+    if samples.count < 2:
+        raise DataError(
+            "a population needs at least 2 subjects: give y a column for each, or ",
+            Option("group"),
+        )
+    if asked.criterion not in ("auto", "reml", "fixed") or asked.lam.size > 1:
+        raise DataError(Option("lam"), ' must be "auto" or one number, for the mean curve')
+    clashes = {
+        "a sum of terms": model.summed,
+        f"free parameters; give a value for {', '.join(model.family.names)}": model.family.names,
+        "a forcing": term.forcing is not None,
+        "a shape, a basis or adaptive=": term.shape or term.basis or term.adaptive,
+        "a full matrix of weights": samples.full_weights,
+    }
+    for what in filter(clashes.get, clashes):
+        raise DataError(f"a population cannot have {what}")

@@ -12,13 +12,11 @@ from lfda.data.picking import picked
 from lfda.data.samples import Samples
 from lfda.data.sifting import without_copies
 from lfda.data.values import Array, Indices
-from lfda.estimation.estimates import Estimate, Limits
 from lfda.estimation.parts import Part
-from lfda.estimation.run import solve
-from lfda.model.request import Request
 from lfda.results.bands import Spread
 from lfda.results.fit import Fit
 from lfda.results.gathering import Filler, Gatherer
+from lfda.results.populations import PopulationFit
 
 
 class ChunkedFit(Fit):
@@ -26,11 +24,9 @@ class ChunkedFit(Fit):
     fitted once. What is pooled has been estimated already; what is no array, such as `summary`,
     takes a pass over the data."""
 
-    @classmethod
-    def of(cls, request: Request, estimate: Estimate | Limits | None = None) -> "Fit":
-        parts: Any = solve(request, estimate)
-        gatherer = _LazyGatherer(parts, request.labels.samples)
-        return cls(gatherer, request.labels, request.model, request.settings)
+    @staticmethod
+    def _gathered(parts: Any, samples: Samples) -> Gatherer:
+        return _LazyGatherer(parts, samples)
 
     def __repr__(self) -> str:
         return f"ChunkedFit({self.samples.count} curves, fitted lazily)"
@@ -47,8 +43,11 @@ class ChunkedFit(Fit):
         labels = picked(self.labels, curves, alone)
         if self.asked.counts_rows and self.model.merges_copies:  # as each chunk has
             labels = replace(labels, samples=without_copies(labels.samples))
-        gatherer = self.gatherer.only(curves, labels.samples)
-        return Fit(gatherer, labels, self.model, self.asked.of_some(curves), not self._link)
+        return self._some(curves, labels)
+
+
+class ChunkedPopulation(ChunkedFit, PopulationFit):
+    """The population has been learned already, and its subjects are predicted lazily."""
 
 
 @dataclass(frozen=True)

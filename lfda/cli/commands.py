@@ -7,7 +7,7 @@ from typing import Any
 
 from lfda import __version__
 from lfda.cli import flags
-from lfda.cli.parser import Parser, operator_or_order, whole_number
+from lfda.cli.parser import Parser, lam_choice, operator_or_order, whole_number
 
 AddCommand = Callable[[str, str, str, str], Parser]
 
@@ -30,6 +30,7 @@ def build_parser() -> Parser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for define in (
         _smooth,
+        _population,
         _show,
         _derive,
         _inspect,
@@ -98,6 +99,29 @@ def _smooth(add_command: AddCommand) -> None:
     )
     add("--until", metavar="COLUMN", help="each value is a mean from its time until this one")
     flags.add_basis(parser, "basis (default: none, the exact fit)", None)
+    _add_results(parser)
+
+
+def _population(add_command: AddCommand) -> None:
+    parser = add_command(
+        "population FILE",
+        "smooth:population",
+        "fit a mean curve and its subjects, who may have few points each",
+        """
+        lfda population visits.csv --group patient --time age --value height --plot fits.png
+        lfda population visits.csv --group patient --mean --band --grid 100
+        lfda population visits.csv --group patient --pca 2 --plot components.png
+        """,
+    )
+    flags.add_file(parser)
+    flags.add_operator(parser, sums=False)
+    add = flags.add_model(parser, driven=False).add_argument
+    add("--lam", type=lam_choice, help="that of the mean curve: auto (default) or a number")
+    add("--sigma", metavar="SD", type=float, help="the errors' standard deviation, if it is known")
+    _add_results(parser)
+
+
+def _add_results(parser: Parser) -> None:
     flags.add_fitted_table(parser)
     flags.add_features(parser)
     parser.add_argument(

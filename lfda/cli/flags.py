@@ -62,7 +62,7 @@ def add_file(parser: ArgumentParser) -> None:
     add("--encoding", metavar="NAME", default="utf-8-sig", help="such as cp1252 (default: UTF-8)")
 
 
-def add_operator(parser: ArgumentParser) -> None:
+def add_operator(parser: ArgumentParser, sums: bool = True) -> None:
     add = parser.add_argument_group("operator (default: D^2)").add_mutually_exclusive_group()
     add.add_argument(
         "-L",
@@ -77,6 +77,9 @@ def add_operator(parser: ArgumentParser) -> None:
         action="append",
         help="functions to leave unpenalized; the operator is derived from them",
     )
+    if not sums:
+        parser.set_defaults(term=None)
+        return
     add.add_argument(
         "--term",
         metavar="NAME=OPERATOR",
@@ -111,7 +114,7 @@ def add_noise(group: _ArgumentGroup, kinds: tuple[str, ...] = ("ar1",)) -> None:
     group.add_argument("--noise", choices=kinds, help=described)
 
 
-def add_model(parser: ArgumentParser) -> _ArgumentGroup:
+def add_model(parser: ArgumentParser, driven: bool = True) -> _ArgumentGroup:
     group = parser.add_argument_group("model")
     add = group.add_argument
     add("--period", metavar="P", help="the curve is periodic; with dates also 24h, 7d or 1y")
@@ -123,6 +126,8 @@ def add_model(parser: ArgumentParser) -> _ArgumentGroup:
         action="append",
         help="a column added free of penalty; may be repeated",
     )
+    if not driven:
+        return group
     add("--forcing", metavar="U", help="penalize Lx - U(t); mean shrinks curves to their mean")
     add(
         "--bounds",
@@ -198,6 +203,12 @@ def add_features(parser: ArgumentParser) -> None:
     )
     add(
         "--cycle", action="store_true", help="amplitude and phase of the null space's slowest cycle"
+    )
+    add(
+        "--pca",
+        metavar="COUNT",
+        type=whole_number,
+        help="principal components: their shares and each curve's scores; --plot draws them",
     )
     add = (
         parser.add_argument_group("other pictures, for --plot")

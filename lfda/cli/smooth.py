@@ -1,8 +1,9 @@
-"""`lfda smooth`, and `lfda show` for a fit that it saved."""
+"""`lfda smooth` and `lfda population`, and `lfda show` for a fit that they saved."""
 
 import re
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,18 +24,28 @@ from lfda.cli.wording import in_flags
 from lfda.cli.writing import check_destination, write_table
 from lfda.data import frames
 from lfda.data.times import as_times, kind_of
+from lfda.results.populations import PopulationFit
 
 _MAX_LISTED_CURVES = 40
 
 
 def smooth(options: Namespace) -> None:
+    _fit(options, lfda.smooth)
+
+
+def population(options: Namespace) -> None:
+    _fit(options, lfda.population)
+
+
+def _fit(options: Namespace, fitter: Callable[..., "lfda.Fit"]) -> None:
     destination = _destination(options)
     table, notes = load(options)
     arguments = library_arguments(options, table)
-    basis = _basis(options, table, arguments.get("period"))
+    if "basis" in options:
+        arguments["basis"] = _basis(options, table, arguments.get("period"))
     times = new_times(options, table, len(curve_names(table)))
     with progress_shown(options.progress) as progress:
-        fit = lfda.smooth(L=_operator(options), basis=basis, progress=progress, **arguments)
+        fit = fitter(L=_operator(options), progress=progress, **arguments)
     fit.labels = replace(fit.labels, titles=titles(table))
     if options.save is not None:
         fit.save(options.save)
@@ -60,7 +71,16 @@ def _show(
     shown, rows = (fit.mean(), table_of(fit.mean())) if options.mean else (fit, table)
     tabled = destination is not None or (options.json and asks_for_table(options))
     columns = fitted_table(options, rows, shown, times) if tabled else pd.DataFrame()
-    found = features(options, fit, shown)
+    found, nu = features(options, fit, shown), (options.derivative or [0])[0]
+    if components := options.pca is not None and lfda.pca(
+        fit.derivative(nu) if nu else fit, options.pca
+    ):
+        own = {
+            "component": components.names,
+            "variance": components.values,
+            "share": components.share,
+        }
+        found |= {"components": pd.DataFrame(own), "scores": components.to_frame()}
     if options.json:
         found |= {"table": columns} if columns.size and not destination else {}
         report = as_json(
@@ -71,7 +91,9 @@ def _show(
             f"{name.capitalize()}:\n{frames.as_text(own, None)}" for name, own in found.items()
         )
         report = "\n\n".join([_summary(fit, table), *listed])
-    if options.plot is not None:
+    if options.plot is not None and components:
+        plotting.save(plotting.draw(components), options.plot)
+    elif options.plot is not None:
         _plot(fit, shown, options)
     if destination is not None:
         write_table(destination, columns, source=options.file)
@@ -105,6 +127,7 @@ def _destination(options: Namespace) -> str | None:
         or options.roots
         or options.integral
         or options.cycle
+        or options.pca
     )
     wanted = options.at or options.grid or options.components or not other
     return "-" if asks_for_table(options) and wanted and not options.json else None
@@ -145,7 +168,7 @@ def _summary(fit: "lfda.Fit", table: Table) -> str:
     summary, names = fit.report().text(in_flags), curve_names(table)
     label = re.match(r".*?: +", summary)
     summary = "Time: ".ljust(label.end() if label else 0) + f"{describe_time(table)}\n{summary}"
-    if len(names) == 1:
+    if len(names) == 1 or isinstance(fit, PopulationFit):
         return summary
     if len(names) > _MAX_LISTED_CURVES:
         return f"{summary}\n\n--json gives λ, df and σ for each curve."
@@ -177,7 +200,7 @@ def _effects(fit: "lfda.Fit") -> dict[str, dict[str, Any]]:
     if not (effects := fit.effects):
         return {}
     tables = {
-        part: np.moveaxis(np.asarray(own), fit.samples.axis, 0)
+        part: np.moveaxis(np.asarray(own), effects.labels.samples.axis, 0)
         for part, own in effects.columns.items()
     }
     return {

@@ -93,6 +93,10 @@ class Model:
         """Is the posterior variance of this derivative finite at every λ?"""
         return bool(self.terms[0].basis) or all(nu < term.operator.order for term in self.terms)
 
+    def reach(self, own: Domain) -> Domain:
+        """Where curves hold whose data have this range."""
+        return own
+
     def least_times(self, settings: Settings) -> int:
         """The distinct times with data without which a curve cannot be fitted."""
         orders = [term.operator.order for term in self.terms]

@@ -57,6 +57,11 @@ class Settings:
         held["_free"] = [kind for kind in filled if math.isnan(held[kind].item(-1))]
         held["_own"] = [kind for kind in filled if held[kind].shape[1] > 1]
 
+    @classmethod
+    def given(cls, lam: float) -> "Settings":
+        """Of one term, with nothing else to set."""
+        return cls(np.array([[lam]]), np.ones((1, 1)), unknown(0), unknown(0), unknown(0), "fixed")
+
     def free(self, kinds: Collection[str] = KINDS) -> list[str]:
         return [kind for kind in vars(self)["_free"] if kind in kinds]
 

@@ -12,6 +12,7 @@ import sympy as sp
 from lfda.bases.basis import Basis
 from lfda.errors import DataError
 from lfda.learning.checking import ModelCheck
+from lfda.learning.pca import PCA
 from lfda.learning.pda import PDA
 from lfda.learning.profiles import Profile
 from lfda.learning.ranking import Ranking
@@ -48,6 +49,7 @@ _PICTURES: list[tuple[Any, Callable[..., None]]] = [
     (Profile, of_learning.draw_profile),
     (Ranking, of_learning.draw_ranking),
     (ModelCheck, of_learning.draw_check),
+    (PCA, of_learning.draw_pca),
     (PDA, of_learning.draw_pda),
     ((Operator, str), of_operators.draw_operator),
     (Basis, of_penalties.draw_basis),
@@ -83,6 +85,8 @@ def plot(
         - A study: `show` is "rmse", "bias", "se" or "coverage".
         - A profile or a ranking.
         - A model check, as Lx along t: `curves`.
+        - Principal components, as the mean plus and minus each: `nu`. ``show="functions"`` draws
+          them alone, and ``show="scores"`` the first two scores.
         - A principal differential analysis: `nu` for the coefficient of D^nu alone.
         - An operator or its text: the null space over `domain`, with `nu`; or, given `lam`, the
           gain at this `density` of data, with `domain` a range of frequencies.

@@ -120,8 +120,8 @@ def _covariate_effects(fit: Fit) -> tuple[Array, Array] | None:
     covariates, coefficients = fit.samples.by_row.get("covariates"), fit.unpenalized_coefficients
     if covariates is None or coefficients is None:
         return None
-    table = np.moveaxis(np.asarray(coefficients), fit.samples.axis, 0)
-    return covariates, table.reshape(-1, fit.samples.count)
+    table = np.moveaxis(np.asarray(coefficients), fit.samples.axis % np.ndim(coefficients), 0)
+    return covariates, np.broadcast_to(table.reshape(len(table), -1), (len(table), len(fit)))
 
 
 def _order(curve: Curve) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from lfda.data.values import as_derivative_order
 from lfda.errors import DataError
 from lfda.learning.checking import ModelCheck
+from lfda.learning.pca import PCA
 from lfda.learning.pda import PDA
 from lfda.learning.profiles import Profile
 from lfda.learning.ranking import Ranking
@@ -123,3 +124,38 @@ def draw_pda(ax: Any, pda: PDA, *, nu: int | None = None, panels: bool | None = 
         )
         own.label_outer() if axes[1:] else canvas.legend(own)
     ax.set_title(f"order {pda.order}, R² = {pda.r2:.3f}" + ", with 95% limits" * (len(axes) > 1))
+
+
+def draw_pca(ax: Any, found: PCA, *, nu: int = 0, show: str = "mean") -> None:
+    names = [f"{name}, {share:.1%}" for name, share in zip(found.names, found.share, strict=True)]
+    if canvas.one_of(show, ["mean", "functions", "scores"]) == "scores":
+        _draw_scores(ax, found, names)
+        return
+    labels, grid = found.labels, np.linspace(*found.modes.domain, canvas.POINTS)
+    times = labels.samples.clock.outward(grid)
+    mean, table = np.asarray(found.mean(times, nu)), np.asarray(found.functions(times, nu)).T
+    axes = canvas.panels(ax, len(names) if show == "mean" else 1, shared=True)
+    for j, values in enumerate(table):
+        own = axes[j % len(axes)]
+        x = canvas.time_axis(own, grid, labels.samples.clock, labels.titles.time)
+        if show == "functions":
+            canvas.line(own, x, values, names[j], len(names))
+            own.set_ylabel(canvas.derivative_label(nu, "φ"))
+            continue
+        own.plot(x, mean, color=canvas.GREY, label="mean")
+        for sign, word in ((2, "plus"), (-2, "minus")):
+            own.plot(x, mean + sign * np.sqrt(found.values[j]) * values, label=f"{word} 2 sd")
+        own.set(ylabel=canvas.value_label(labels, nu), title=names[j] * (len(axes) == 1))
+    canvas.legend(ax)
+    if axes[1:]:
+        canvas.name_panels(axes, names)
+
+
+def _draw_scores(ax: Any, found: PCA, names: list[str]) -> None:
+    if len(names) < 2:
+        raise DataError("the plot of scores needs 2 components")
+    points = found.table[:, :2]
+    ax.plot(*points.T, ".", rasterized=len(points) > 10_000)
+    for name, point in zip(found.labels.names, points, strict=True) if len(points) <= 60 else ():
+        ax.annotate(canvas.literal(name, 20), point, (2, 2), textcoords="offset points", fontsize=7)
+    ax.set(xlabel=names[0], ylabel=names[1])

@@ -34,7 +34,7 @@ class Layout:
         everything = chosen == list(range(len(whole))) and not whole.samples.lazy
         curve = whole if everything else whole.only(np.array(chosen), alone=False)
         samples = curve.samples
-        ends = curve.read_domain(domain) or samples.domain
+        ends = curve.read_domain(domain) or curve.summands[0].model.reach(samples.domain)
         cycles = max(1, np.ptp(samples.t) / curve.period) if curve.period else 1
         wiggles = np.nanmax(curve.df) * cycles if isinstance(curve, Fit) else len(samples.t)
         most = max(50, min(_MOST_POINTS, _MOST_CELLS // samples.count))
@@ -81,7 +81,8 @@ class Layout:
         if self.samples.owner is None or self.given_domain:
             return slice(None)
         times = self.samples.t[self.samples.owner == curve]
-        return (self.grid >= times.min()) & (self.grid <= times.max())
+        start, end = self.curve.summands[0].model.reach((times.min(), times.max()))
+        return (self.grid >= start) & (self.grid <= end)
 
     def name(self, curve: int) -> Any:
         """None for a lone curve that has only a number."""

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
@@ -194,7 +193,7 @@ class Curve(frames.Tabular):
 
     def domain(self, one_period: bool = False) -> Domain:
         """Where all its terms have data, in numbers; but at least one period."""
-        starts, ends = zip(*(one.gatherer.samples.domain for one in self.summands), strict=True)
+        starts, ends = zip(*(one.domain for one in self.summands), strict=True)
         start, end = max(starts), min(ends)
         if self.period:
             return start, max(start + self.period, start if one_period else end)
@@ -243,22 +242,28 @@ class Curve(frames.Tabular):
     def mean(self) -> "Curve":
         """The mean of the curves. Its limits are for the mean of their population, so they take in
         the spread between them."""
-        token = object()
-        terms = [replace(one, mean=token) if one.count > 1 else one for one in self.summands]
-        return Curve(derived("mean", self.labels), terms)
+        token, labels = object(), derived("mean", self.labels)
+        return Curve(
+            labels, summands.merged([one.averaged(token, labels) for one in self.summands])
+        )
 
     def covariance(self, s: Any, t: Any = None) -> Any:
         """Between the curves, of their values at s and at t, which is s unless it is given."""
         t = s if t is None else t
         times = [self.samples.clock.read(own) for own in (s, t)]
-        tables = [np.asarray(summands.values(self.summands, Points(own.ravel()))) for own in times]
-        if (count := int((fitted := ~np.isnan(tables[0]).any(axis=0)).sum())) < 2:
-            raise DataError("a covariance between curves needs at least 2 of them")
-        left, right = (
-            own[:, fitted] - own[:, fitted].mean(axis=1, keepdims=True) for own in tables
+        left, right = (self._root_of_covariance(own.ravel()) for own in times)
+        return self.labels.square(
+            (left @ right.T).reshape(times[0].shape + times[1].shape)[()], s, t
         )
-        table = (left @ right.T / (count - 1)).reshape(times[0].shape + times[1].shape)
-        return self.labels.square(table[()], s, t)
+
+    def _root_of_covariance(self, t: Array) -> Array:
+        if (root := summands.between_subjects(self.summands, t)) is not None:
+            return root
+        table = np.asarray(summands.values(self.summands, Points(t)))
+        table = table[:, ~np.isnan(table).any(axis=0)]
+        if (count := table.shape[1]) < 2:
+            raise DataError("a covariance between curves needs at least 2 of them")
+        return np.asarray((table - table.mean(axis=1, keepdims=True)) / np.sqrt(count - 1))
 
     def __add__(self, other: Any) -> Any:
         if not isinstance(other, Curve):  # sum() starts from 0

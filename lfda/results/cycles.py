@@ -81,7 +81,7 @@ class _Wave:
     def of(cls, part: Part, wanted: float | None, only: int | None) -> "_Wave":
         """The one nearest to the period that is wanted, or else the slowest."""
         operators = part.model.equations(part.settings).operators
-        start, end = part.observed.domain
+        start, end = part.model.reach(part.observed.domain)
         roots = {
             j: _gathered(np.roots(one.coefficients[::-1]), end - start)
             for j, one in enumerate(operators)

@@ -60,11 +60,17 @@ class Fit(Curve):
 
     @classmethod
     def of(cls, request: Request, estimate: Estimate | Limits | None = None) -> "Fit":
-        gatherer = Gatherer(solve(request, estimate), request.labels.samples)
+        gatherer = cls._gathered(solve(request, estimate), request.labels.samples)
         return cls(gatherer, request.labels, request.model, request.settings)
 
+    @staticmethod
+    def _gathered(parts: Any, samples: Samples) -> Gatherer:
+        return Gatherer(parts, samples)
+
     def only(self, curves: Indices, alone: bool) -> Any:
-        labels = picked(self.labels, curves, alone)
+        return self._some(curves, picked(self.labels, curves, alone))
+
+    def _some(self, curves: Indices, labels: Labels) -> "Fit":
         return Fit(
             self.gatherer.only(curves, labels.samples),
             labels,

@@ -87,7 +87,7 @@ def _banded(curve: "Curve", nu: int, grid: Array, level: float) -> Spread:
     out further by as much as a smaller λ moves the estimate. For the slope they start from sampling
     limits, as posterior ones make the time's twice as wide as they need be."""
     terms, points = [one.changed(nu) for one in curve.summands], Points(grid)
-    errors = Errors("sampling" if nu else _kind(curve), level, thorough=bool(nu))
+    errors = Errors("sampling" if nu else _kind(curve), level, of_the_truth=True)
     found = summands.spread(terms, points, errors).each(np.asarray)
     shift = np.asarray(summands.values(terms, points, _SHARPER[nu])) - found.estimate
     return found._replace(

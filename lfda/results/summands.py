@@ -8,18 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from lfda.batches import InMemory
+from lfda.data.labels import Labels
 from lfda.data.values import Array, Indices
 from lfda.errors import DataError, Option
-from lfda.estimation.across_curves import MeanCurve
 from lfda.estimation.parts import Part
+from lfda.estimation.population.subjects import PopulationModel, Subjects
 from lfda.model.assembly import Model
 from lfda.model.unpenalized import FreeFunctions
+from lfda.operators.expressions import Domain
 from lfda.results import variances
 from lfda.results.bands import Spread
 from lfda.results.gathering import Gatherer
+from lfda.results.subject_errors import rows_of
 from lfda.results.uncertainty import Errors, largest_error
-from lfda.results.views import Target, View
+from lfda.results.views import Points, Target, View
 from lfda.solvers.contract import UNPENALIZED
+
+_NO_SUBJECT = np.array([-1])
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,22 @@ class Summand:
     @property
     def count(self) -> int:
         return 1 if self.mean else self.gatherer.samples.count
+
+    @property
+    def population(self) -> PopulationModel | None:
+        """If it is all the subjects of one."""
+        whole = self.gatherer.numbers is None
+        return self.model if whole and isinstance(self.model, PopulationModel) else None
+
+    def averaged(self, token: object, labels: Labels) -> "Summand":
+        if self.population:
+            part = Subjects.mean(self.population, self.gatherer.samples)
+            return replace(self, gatherer=Gatherer(InMemory([part]), labels.samples, _NO_SUBJECT))
+        return replace(self, mean=token) if self.count > 1 else self
+
+    @property
+    def domain(self) -> Domain:
+        return self.model.reach(self.gatherer.samples.domain)
 
     @property
     def periods(self) -> set[float | None]:
@@ -80,6 +102,15 @@ def values(summands: Sequence[Summand], target: Target, sharper: float = 1) -> A
     return sum(rest, first)
 
 
+def between_subjects(summands: Sequence[Summand], t: Array) -> Array | None:
+    """If they are a whole population, give or take single curves: a root of its covariance."""
+    many = [one for one in summands if one.count > 1]
+    if len(many) != 1 or not (model := many[0].population):
+        return None
+    rows = rows_of(many[0].view, Points(t), Subjects.mean(model))[0]
+    return np.asarray(model.population.sigma * rows @ model.population.root)
+
+
 def spread(summands: Sequence[Summand], target: Target, errors: Errors) -> Spread:
     """Summands are independent. Their half-widths add as their standard errors do, which is a
     little cautious where each has few degrees of freedom (Banerjee 1961)."""
@@ -110,18 +141,14 @@ def _variances(
     summands: Sequence[Summand], target: Target, errors: Errors
 ) -> Iterator[tuple[Array, Any]]:
     yield from (one.variances(target, errors) for one in summands if not one.mean)
-    for one in summands:
+    for one in (one for one in summands if one.mean and one.model.mean):
         # Curves that are shrunk toward their mean share its error, which no spread would show.
-        shared = one.model.mean and (one.mean or errors.thorough)
-        if shared and isinstance(one.model.mean, MeanCurve) and one.view.terms == {None}:
-            part = one.model.mean.part
-            own = (
-                replace(errors, kind="posterior")
-                if part.model.has_posterior(one.view.nu)
-                else errors
-            )
-            table = variances.of_target(own, one.view, target, part)
-            yield table[:-1], table[-1]
+        read = partial(variances.inherited, errors, one.view, target)
+        table = one.gatherer.by_curve(read, target.size, alike=target.needs_one_design(one.view))
+        yield (
+            np.nanmean(table, axis=1, keepdims=True),
+            errors.factor(np.array(one.gatherer.samples.count - 1)),
+        )
     for mean in dict.fromkeys(one.mean for one in summands if one.mean):
         yield _of_mean([one for one in summands if one.mean is mean], target, errors)
 

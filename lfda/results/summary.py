@@ -74,7 +74,7 @@ def summarize(fit: "Fit") -> Summary:
         *_statistics(model, asked, facts, estimate),
         *_effects(fit, facts),
     ]
-    notes = [*_diagnoses(model, asked, facts, estimate), *_wild(facts["wild"], samples.clock)]
+    notes = [*_diagnoses(model, asked, facts, estimate), *wild_notes(facts["wild"], samples.clock)]
     if model.loss and model.loss.name == "robust":
         times = samples.t[np.nonzero(np.asarray(fit.left_out))[0]]
         where = f", at t = {_listed_times(times, samples.clock)}" if len(times) else ""
@@ -91,7 +91,7 @@ def _effects(fit: "Fit", facts: Facts) -> Iterator[Words]:
     names = fit.model.unpenalized.names[:_MOST_EFFECTS] if fit.model.unpenalized else []
     effects = fit.effects if len(fit) == 1 else None
     for j, name in enumerate(names):
-        text = _spread(facts["effect", j])
+        text = ranged(facts["effect", j])
         if effects:
             se, low, high = (np.ravel(one)[j] for one in (effects.se, effects.lower, effects.upper))
             text += f" (se {se:.4g}, 95% limits {low:.4g} to {high:.4g})"
@@ -121,7 +121,7 @@ def _facts(part: Part) -> tuple[Facts, Estimate | Limits | None]:
         }
     facts: Facts = {name: values * np.ones(len(part.lams)) for name, values in of_each.items()}
     facts["correlation"] = correlations(part)
-    facts["wild"] = np.empty(0) if part.model.loss else _wild_times(part)
+    facts["wild"] = np.empty(0) if part.model.loss else wild_times(part)
     by_default = part.model.noise == "auto" and part.settings.criterion == "auto"
     facts["lag"] = _excess_correlation(part) * (facts["correlation"] == 0) * (not by_default)
     if part.model.noise == "by_time":
@@ -131,13 +131,14 @@ def _facts(part: Part) -> tuple[Facts, Estimate | Limits | None]:
     return facts, part.estimate
 
 
-def _spread(values: Array) -> str:
+def ranged(values: Array) -> str:
     low, middle, high = (f"{pick(values):.4g}" for pick in (np.min, np.median, np.max))
     return low if low == high else f"{low} to {high} (median {middle})"
 
 
-def _model(model: Model, facts: Facts, data: str) -> Iterator[Words]:
-    single, held = len(model.terms) == 1, int(facts["nullity"][0])
+def described_terms(model: Model, held: int) -> Iterator[Words]:
+    """`held` is the df at λ = ∞."""
+    single = len(model.terms) == 1
     for name, term in model.named.items():
         own = "".join(f"; {option}" for option in _options(term)) * (not single)
         yield (
@@ -153,13 +154,17 @@ def _model(model: Model, facts: Facts, data: str) -> Iterator[Words]:
             yield "Forcing", _shortened(function_text(term.forcing))
         elif term.forcing is not None:
             yield "Forcing", "toward the mean curve" if term.toward_mean else "a function of t"
+
+
+def _model(model: Model, facts: Facts, data: str) -> Iterator[Words]:
+    yield from described_terms(model, int(facts["nullity"][0]))
     first, count, n = model.terms[0], len(facts["n"]), facts["n"]
     how = [
         f"in {first.basis}" if first.basis else "exact",
-        *_options(first) * single,
+        *_options(first) * (len(model.terms) == 1),
         *listed(model.shape),
     ]
-    points = _spread(n) if np.ptp(n) else int(n[0])
+    points = ranged(n) if np.ptp(n) else int(n[0])
     yield (
         "Fit",
         f"{count} curve{'s' * (count > 1)} of {points} {data}; {', '.join(filter(None, how))}",
@@ -199,29 +204,29 @@ def _statistics(
         how += f" among the fits that keep a cycle or a peak{_some(facts['cycle'])}"
     how += ", pooled" * ("lam" in asked.pooled and asked.criterion != "fixed")
     for j, name in enumerate(model.named):
-        yield f"λ of {name}" if model.summed else "λ", f"{_spread(facts['λ', j])}, {how}"
-    each = (f"{name} {_spread(facts['df', j])}" for j, name in enumerate(model.named))
-    yield "df", _spread(facts["df"]) + (f"; {', '.join(each)}" if model.terms[1:] else "")
+        yield f"λ of {name}" if model.summed else "λ", f"{ranged(facts['λ', j])}, {how}"
+    each = (f"{name} {ranged(facts['df', j])}" for j, name in enumerate(model.named))
+    yield "df", ranged(facts["df"]) + (f"; {', '.join(each)}" if model.terms[1:] else "")
     if model.link:
-        yield "Dispersion", _spread(facts["σ"] ** 2)
+        yield "Dispersion", ranged(facts["σ"] ** 2)
     elif not (model.loss and model.loss.name == "quantile"):
-        yield "σ", _spread(facts["σ"]) + ", as given" * bool(model.sigma[0])
+        yield "σ", ranged(facts["σ"]) + ", as given" * bool(model.sigma[0])
     if not model.loss:
-        yield "GCV", _spread(facts["GCV"])
+        yield "GCV", ranged(facts["GCV"])
     if model.noise == "ar1":
-        yield "Noise", f"AR(1), correlation {_spread(facts['correlation'])}"
+        yield "Noise", f"AR(1), correlation {ranged(facts['correlation'])}"
     elif model.noise == "auto":
         yield "Noise", _found_noise(facts["correlation"], asked.criterion == "auto")
     elif model.noise:
-        yield "Noise", f"weights by time, {_spread(facts['weights'])}"
+        yield "Noise", f"weights by time, {ranged(facts['weights'])}"
     if any(term.adaptive for term in model.terms):
         even = "1, as the data show no uneven smoothness"
-        yield "Penalty weight", _spread(facts["v"]) if "v" in facts else even
+        yield "Penalty weight", ranged(facts["v"]) if "v" in facts else even
     for name in model.family.names:
         values = facts["parameter", name]
         yield (
             name,
-            _with_limits(values[0], *estimate.intervals[name]) if estimate else _spread(values),
+            _with_limits(values[0], *estimate.intervals[name]) if estimate else ranged(values),
         )
 
 
@@ -240,7 +245,7 @@ def _some(which: Any) -> str:
 def _found_noise(correlations: Array, in_the_fit: bool) -> str:
     if not correlations.any():
         return "taken as independent"
-    found = f"AR(1), correlation {_spread(correlations[correlations != 0])}{_some(correlations)}"
+    found = f"AR(1), correlation {ranged(correlations[correlations != 0])}{_some(correlations)}"
     return found + "; the limits allow for it, the curve does not" * (not in_the_fit)
 
 
@@ -272,7 +277,7 @@ def _diagnoses(
     if (clear := facts["lag"] > 0).sum() > 0.2 * count:
         yield (
             f"the residuals are autocorrelated{_some(clear)} (lag 1: "
-            f"{_spread(facts['lag'][clear])}), so limits are too narrow. Try ",
+            f"{ranged(facts['lag'][clear])}), so limits are too narrow. Try ",
             *(
                 Option('noise="ar1"'),
                 " or, if the pattern is signal, a smaller λ or another operator.",
@@ -288,18 +293,17 @@ def _listed_times(times: Array, clock: Clock) -> str:
     return shown + ", ..." * (len(times) > _NAMED)
 
 
-def _wild(wild: Array, clock: Clock) -> Iterator[Words]:
+def wild_notes(wild: Array, clock: Clock, robust: bool = True) -> Iterator[Words]:
     if len(wild):
         yield (
             f"{len(wild)} wild point{'s' * (len(wild) > 1)}, over {_WILD} standard deviations from "
-            f"the curve, at t = {_listed_times(wild, clock)}. A weight of 0 leaves a point out, "
-            "and ",
-            Option('loss="robust"'),
-            " all such points.",
+            f"the curve, at t = {_listed_times(wild, clock)}. A weight of 0 leaves a point out",
+            *(", and ", Option('loss="robust"'), " all such points") * robust,
+            ".",
         )
 
 
-def _wild_times(part: Part) -> Array:
+def wild_times(part: Part) -> Array:
     """By residuals that allow for leverage, against their median size; if those are mostly 0, as
     with coarse rounding, against a share of their root mean square."""
     observed = part.observed

@@ -30,8 +30,8 @@ class Errors:
     simultaneous: bool = False
     fresh: bool = False
     """Whether to add the error of a new observation."""
-    thorough: bool = False
-    """Whether to add that of a mean curve toward which the curves were shrunk."""
+    of_the_truth: bool = False
+    """Sampling limits are to hold the true curve, which those of a sparse subject do not."""
 
     @classmethod
     def of(cls, kind: str, level: float, cov: Any, n: int, simultaneous: bool = False) -> "Errors":

@@ -14,12 +14,15 @@ import numpy as np
 from lfda.data.observations import Observations
 from lfda.data.values import Array, Indices
 from lfda.estimation.explanations import innovations, partly_white, recast
+from lfda.estimation.mean_curve import MeanCurve
 from lfda.estimation.parts import Part
+from lfda.estimation.population.subjects import Subjects
 from lfda.estimation.residuals import memory
 from lfda.estimation.run import by_default
 from lfda.lazy import cached_property
 from lfda.model.cases import Case
 from lfda.model.settings import Settings
+from lfda.results.subject_errors import of_subjects
 from lfda.results.uncertainty import Errors, Uncertainty
 from lfda.results.views import Points, Target, View
 from lfda.solvers.contract import UNPENALIZED, moments_of
@@ -140,6 +143,34 @@ def of_target(errors: Errors, view: View, target: Target, part: Part) -> Array:
     """A row of variances for each value, then the factor from standard errors to limits."""
     if not target.size:
         return np.ones((1, len(part.lams)))
+    if isinstance(part, Subjects):
+        fresh = _fresh(part, target.t) if errors.fresh and isinstance(target, Points) else 0
+        return of_subjects(errors, view, target, part, fresh)
+    table = _of_own_data(errors, view, target, part)
+    if part.model.mean and errors.cov is None:
+        table[:-1] += inherited(errors, view, target, part)
+    return table
+
+
+def inherited(errors: Errors, view: View, target: Target, part: Part) -> Array:
+    """The variance that curves take over from the mean curve that they are shrunk toward."""
+    mean = part.model.mean
+    assert isinstance(mean, MeanCurve)
+    if isinstance(mean.part, Subjects):
+        free = replace(part, constrain=None)
+        moved = (replace(free, model=replace(free.model, mean=one)) for one in mean.neighbours())
+        centre = target.values(view, free)
+        return np.asarray(sum((target.values(view, one) - centre) ** 2 for one in moved))
+    if view.terms != {None}:
+        return np.zeros((target.size, len(part.lams)))
+    # This one is a smooth of dense data, whose error is small, so all of that is counted.
+    kind = "posterior" if mean.part.model.has_posterior(view.nu) else "sampling"
+    flat = Points(target.t.ravel()) if isinstance(target, Points) else target
+    table = of_target(Errors(kind, errors.level), view, flat, mean.part)[:-1]
+    return table.reshape(target.size, -1) + np.zeros(len(part.lams))
+
+
+def _of_own_data(errors: Errors, view: View, target: Target, part: Part) -> Array:
     if view.link and len(part.lams) > 1:  # each is linearised about itself
         return np.hstack(
             [

@@ -45,7 +45,7 @@ def stand_in(
     counts = np.ceil(np.diff(breaks) / (domain[1] - domain[0]) * least)
     counts = np.maximum(counts, 1 if coarse else min(4, 1200 // order**2 // len(breaks)))
     breaks = np.union1d(breaks, subdivide(breaks, counts))
-    return _span(operator, tuple(breaks.tolist()), order, period)
+    return spline_span(operator, tuple(breaks.tolist()), order, period)
 
 
 def _thinned(times: Array, domain: Domain, most: int) -> Array:
@@ -59,7 +59,7 @@ def _thinned(times: Array, domain: Domain, most: int) -> Array:
 
 
 @lru_cache(maxsize=8)  # a search asks for the same one again and again
-def _span(
+def spline_span(
     operator: NumericOperator, breaks: tuple[float, ...], order: int, period: float | None
 ) -> BasisSpan:
     basis = BSplineBasis(breaks=breaks, order=order, periodic=bool(period))

@@ -11,27 +11,38 @@ from lfda.batches import InMemory
 from lfda.data.samples import Samples, checked_weights
 from lfda.data.sifting import without_copies
 from lfda.errors import DataError, LfdaError
-from lfda.estimation.across_curves import MeanCurve
+from lfda.estimation.mean_curve import MeanCurve, model_of_mean
 from lfda.estimation.parts import Part
+from lfda.estimation.population.subjects import Subjects
 from lfda.files import write_whole
 from lfda.model.assembly import Model
+from lfda.model.request import Request
+from lfda.model.settings import Settings
 from lfda.results.fit import Fit
 from lfda.results.gathering import Gatherer
+from lfda.results.populations import PopulationFit
 from lfda.results.storage.archive import Record, packed, unpacked
 from lfda.results.storage.data_records import data_record, labels_of, labels_record, samples_of
 from lfda.results.storage.estimate_records import asked_of, described, estimates_record, parts_of
 from lfda.results.storage.model_records import model_of, model_record
+from lfda.results.storage.population_records import population_of, population_record
 
 
 def as_bytes(fit: Fit) -> bytes:
     model, samples = model_record(fit.model), fit.samples.loaded()
     if fit.samples.lazy and fit.asked.counts_rows and fit.model.merges_copies:  # as each chunk has
         samples = without_copies(samples)
+    common = Record(model=model, data=data_record(samples), labels=labels_record(fit.labels))
+    if isinstance(fit, PopulationFit):
+        own = Record(
+            population_record(fit.model.population),
+            criterion=fit.asked.criterion,
+            whole=fit.gatherer.numbers is None,
+        )
+        return packed(Record(common, population=own))
     return packed(
         Record(
-            model=model,
-            data=data_record(samples),
-            labels=labels_record(fit.labels),
+            common,
             estimates=estimates_record(fit.gatherer.parts.map(described), samples.count),
             working=_working_record(fit) if fit.model.loss else None,
             shared_parameters=fit.shares_parameters,
@@ -56,6 +67,8 @@ def _working_record(fit: Fit) -> Record:
 
 
 def _mean_record(part: Part) -> Record:
+    if isinstance(part, Subjects):
+        return Record(population=population_record(part.population))
     observed = part.observed
     samples = Samples.of(observed.times[:, 0], observed.y[:, 0], observed.w, 0, None, False)
     estimates = estimates_record([described(part)], 1)
@@ -84,18 +97,35 @@ def load(path: str | PathLike[str]) -> Fit:
 
 
 def _fit_of(document: dict[str, Any]) -> Fit:
+    if "population" in document:
+        return _population_of(document)
     model, samples, parts = _solved(document)
     asked = asked_of(document["estimates"], model, bool(document["shared_parameters"]))
     gatherer = Gatherer(InMemory(parts, samples.y.size, None), samples)
     return Fit(gatherer, labels_of(document["labels"], samples), model, asked)
 
 
+def _population_of(document: dict[str, Any]) -> Fit:
+    samples, record = samples_of(document["data"]), document["population"]
+    plain = model_of(document["model"], samples.by_row.get("covariates"))
+    model, labels = population_of(record, plain), labels_of(document["labels"], samples)
+    asked = replace(Settings.given(model.population.lam), criterion=str(record["criterion"]))
+    fit = PopulationFit.predicting(Request(labels, model, asked), model)
+    return fit if record["whole"] else fit.only(fit.gatherer.origins, not samples.curve_shape)
+
+
+def _mean_of(record: dict[str, Any], model: Model) -> Part:
+    if "population" in record:
+        return Subjects.mean(population_of(record["population"], model_of_mean(model)))
+    (mean,) = _solved(record)[2]
+    return mean
+
+
 def _solved(record: dict[str, Any]) -> tuple[Model, Samples, list[Part]]:
     samples = samples_of(record["data"])
     model = model_of(record["model"], samples.by_row.get("covariates"))
     if any(term.toward_mean for term in model.terms):
-        (mean,) = _solved(record["mean"])[2]
-        model = replace(model, mean=MeanCurve(mean))
+        model = replace(model, mean=MeanCurve(_mean_of(record["mean"], model)))
     solved = samples
     if model.loss:
         y, w = (np.reshape(record["working"][name], samples.y.shape) for name in "yw")
