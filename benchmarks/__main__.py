@@ -6,7 +6,17 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-SECTIONS = ("speed", "width", "scale", "defaults", "losses", "limits", "coverage", "learning")
+SECTIONS = (
+    "speed",
+    "width",
+    "scale",
+    "defaults",
+    "losses",
+    "populations",
+    "limits",
+    "coverage",
+    "learning",
+)
 
 
 def main() -> None:
@@ -21,16 +31,15 @@ def main() -> None:
     sections = given.sections or SECTIONS
     if set(sections) - set(SECTIONS):
         parser.error(f"the sections are {', '.join(SECTIONS)}")
-    if {"speed", "defaults", "losses"} & set(sections) and not (
+    if {"speed", "defaults", "losses", "populations"} & set(sections) and not (
         given.peers and (given.peers / "r").is_dir()
     ):
-        parser.error(
-            "speed, defaults and losses need --peers; docs/performance.md says how to install them"
-        )
+        parser.error("these sections need --peers; docs/performance.md says how to install them")
     arguments = {
         "speed": (given.peers, given.plot),
         "defaults": (given.peers, given.share),
         "losses": (given.peers,),
+        "populations": (given.peers,),
         "limits": (given.share,),
         "learning": (given.share,),
     }

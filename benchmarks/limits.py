@@ -70,9 +70,16 @@ def growth(count: int) -> Iterator[list[object]]:
         "the same, adaptive": shrunk | {"adaptive": True},
         "the same, adaptive and increasing": shrunk | {"adaptive": True, "shape": "increasing"},
     }
+    fits = {
+        name: lfda.smooth(sample.t, sample.y, w=sample.w, **options)
+        for name, options in methods.items()
+    }
+    fits |= {
+        f"`population`, L = {m}": lfda.population(sample.t, sample.y, m, w=sample.w)
+        for m in (2, 3, 4)
+    }
     ages = np.linspace(1, 18, 69)
-    for name, options in methods.items():
-        fit = lfda.smooth(sample.t, sample.y, w=sample.w, **options)
+    for name, fit in fits.items():
         errors, at_data = (fit(t, 2) - sample.truth(t, 2) for t in (ages, sample.t))
         by_age = (rms(errors[ages == age]) for age in (1, 8, 12, 16, 18))
         yield [name, rms(errors), rms(at_data), *by_age]

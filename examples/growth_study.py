@@ -17,8 +17,8 @@ assert_allclose([criteria.lam[best], criteria.df[best]], [0.1, 10.048], atol=5e-
 methods = {
     "Ramsay": {**original, "lam": 0.1},
     "increasing": {**original, "lam": 0.1, "shape": "increasing"},
-    # This learns from the sample alone: its mean curve, and where the curves vary about it.
-    "adaptive": {"L": 3, "w": growth.w, "pooled": True, "adaptive": True, "forcing": "mean"},
+    # This learns from the sample alone: its mean curve, and how the curves vary about it.
+    "population": lambda age, height: lfda.population(age, height, 3, w=growth.w),
 }
 ages = np.linspace(1, 18, 69)  # every quarter of a year
 study = lfda.study(growth.truth, age, methods, y=height, nu=2, at=ages)
@@ -38,9 +38,9 @@ for name in methods:
 by_age = [rmse("Ramsay", at) for at in (1, 8, 12, 16, 18)]
 assert_allclose(by_age, [2.2, 0.27, 0.44, 0.29, 1.4], rtol=0.06)
 assert_allclose(rmse("Ramsay", ages), 0.574, rtol=0.03)
-assert rmse("adaptive", ages) < 0.38
+assert rmse("population", ages) < 0.287
 # The 31 measured ages crowd into infancy, where every method does worst.
-assert rmse("adaptive", age) < 0.6 * rmse("Ramsay", age)
+assert rmse("population", age) < 0.6 * rmse("Ramsay", age)
 
 # Monotonicity helps at 18, where growth has stopped, and not at 1, where it never binds.
 assert rmse("increasing", 18) < 0.8 * rmse("Ramsay", 18)

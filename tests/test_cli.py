@@ -354,3 +354,15 @@ def test_a_constraint_takes_the_files_dates(run, dated):
     held = "--constraint", "integral(2020-01-03, 2020-01-04) = 7", "--constraint", "x(2020-01-20)=2"
     table = columns_of(run("smooth", dated, *held, "--at", "2020-01-20").out)
     assert_column(table["a"], [2])
+
+
+def test_a_population_with_its_mean_and_components(capsys, tmp_path):
+    data, saved = lfda.datasets.load("theophylline"), str(tmp_path / "fit.lfda")
+    fit = lfda.population(data.t, data.y, group=data.group)
+    flags = ["--group", "subject", "--pca", "2", "--json", "--save", saved]
+    assert main(["population", str(data.path), *flags]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert_column(found["components"]["share"], lfda.pca(fit).share)
+    assert_column(found["scores"]["PC2"], lfda.pca(fit).scores[:, 1])
+    assert main(["show", saved, "--mean", "--at", "3", "--band"]) == 0
+    assert_column(columns_of(capsys.readouterr().out)["mean_lower"], fit.mean().band([3]).lower)
