@@ -8,7 +8,7 @@ from lfda.bases.basis import Basis
 from lfda.chunked import ChunkedFit, ChunkedPopulation
 from lfda.errors import DataError, Option
 from lfda.estimation.across_curves import settled
-from lfda.estimation.population.learning import Sample
+from lfda.estimation.population.sampled import Sample
 from lfda.estimation.population.subjects import PopulationModel
 from lfda.model.request import Request, check_bounds, prepare
 from lfda.operators.operator import D

@@ -10,8 +10,8 @@ from scipy.interpolate import BSpline
 
 import lfda
 from lfda import DataError, population, smooth
-from lfda.estimation.population.learning import Sample
 from lfda.estimation.population.mixed import Likelihood
+from lfda.estimation.population.sampled import Sample
 from lfda.estimation.population.variation import Family
 from lfda.model.request import Request
 from lfda.results.populations import PopulationFit
@@ -269,3 +269,35 @@ def test_refusals(options, message):
 def test_a_fit_has_no_smoother_of_its_own():
     with pytest.raises(DataError, match="bear on one another"):
         population(*wide()).equivalent_kernel(0.5)
+
+
+@pytest.mark.parametrize(("count", "visits"), [(30, 30), (300, 11)])
+def test_one_large_component_keeps_its_variance_and_leaves_the_noise(count, visits):
+    t, rng = np.linspace(0, 1, visits), np.random.default_rng(0)
+    shape, sizes = np.exp(-2 * t) - np.exp(-30 * t), rng.normal(10, 3, count)
+    fit = population(t, np.outer(shape, sizes) + rng.normal(0, 0.1, (visits, count)))
+    assert fit.covariance(t[2], t[2]) == pytest.approx(shape[2] ** 2 * sizes.var(ddof=1), 0.15)
+    assert covered(fit.band(), np.outer(shape, sizes)) > 0.9
+
+
+def test_noise_at_three_common_visits_is_not_taken_for_rough_curves():
+    t, rng = np.linspace(0, 1, 3), np.random.default_rng(0)
+    fits = [population(t, rng.normal(rng.standard_normal(50), 0.5, (3, 50))) for _ in range(8)]
+    assert np.mean([fit.sigma for fit in fits]) == pytest.approx(0.5, 0.1)
+
+
+@pytest.mark.parametrize("power", [1, 6, 10])
+def test_crowded_times_do_not_flatten_the_mean(power):
+    rng, group = np.random.default_rng(0), np.arange(80).repeat(5)
+    t = rng.random(400) ** power
+    fit = population(t, rng.normal(np.sin(6 * t) + rng.normal(size=80)[group], 0.2), group=group)
+    assert fit.mean()(0.25) - fit.mean()(0.75) == pytest.approx(1.97, abs=0.25)
+
+
+def test_scipy_takes_the_curves_and_dask_gives_the_statistics():
+    t, y = wide()
+    fit = population(t, y)
+    for convert in (lfda.interop.to_bspline, lfda.interop.to_ppoly):
+        np.testing.assert_allclose(convert(fit)(AT), fit(AT), 1e-9)
+    lazy = population(xr.DataArray(y, {"t": t}, ("t", "subject")).chunk(subject=5))
+    np.testing.assert_allclose(lazy.statistics()["df"], fit.df, 1e-6)

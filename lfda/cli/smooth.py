@@ -113,6 +113,8 @@ def _destination(options: Namespace) -> str | None:
         raise UsageError("--save takes the name of a file")
     if (options.kernel or options.phase_plane) and not options.plot:
         raise UsageError("--kernel and --phase-plane choose a picture, so they need --plot")
+    if options.pca == 0:
+        raise UsageError("--pca takes the number of components, from 1")
     if options.mean and options.components:
         raise UsageError("--mean cannot be combined with --components")
     for name in written:

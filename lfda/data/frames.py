@@ -71,7 +71,7 @@ def by_curve(labels: Labels, keys: Columns, shape: tuple[int, ...], **results: A
 def of_curves(labels: Labels, results: Columns) -> "DataFrame":
     """Of a number for each curve, or one for all."""
     count = labels.samples.count
-    values = [(name, np.broadcast_to(np.ravel(own), count)) for name, own in results]
+    values = [(name, np.broadcast_to(np.asarray(own).ravel(), count)) for name, own in results]
     return frame([*_curves(labels, np.arange(count)), *values])
 
 

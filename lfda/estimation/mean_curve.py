@@ -11,8 +11,8 @@ from lfda.data.observations import Observations
 from lfda.data.values import Array
 from lfda.errors import DataError, Option
 from lfda.estimation.parts import Part
-from lfda.estimation.population.learning import MOST_BREAKS, Sample
 from lfda.estimation.population.mixed import Mean
+from lfda.estimation.population.sampled import MOST_BREAKS, Sample
 from lfda.estimation.population.subjects import PopulationModel, Subjects
 from lfda.estimation.totals import one_curve, totals
 from lfda.model.assembly import Model

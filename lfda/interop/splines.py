@@ -13,6 +13,7 @@ from lfda.errors import DataError
 from lfda.model.unpenalized import FreeFunctions
 from lfda.operators.expressions import t as variable
 from lfda.results.fit import Fit
+from lfda.results.populations import PopulationFit
 
 _MAX_DEGREE = 39
 _MAX_COEFFICIENTS = 200_000_000
@@ -149,6 +150,9 @@ def _obstacle(fit: Fit) -> str | None:
 
 def _exact_pieces(fit: Fit) -> _Pieces:
     orders = [L.order for L in _operators(fit)]
+    if isinstance(fit, PopulationFit):
+        breaks, degree = fit.model.population.columns.modes.span.basis.resolution()
+        return _Pieces(breaks, degree, bool(fit.period), None if fit.period else orders[0] - 1)
     start = float(fit.samples.t.min())
     end = start + fit.period if fit.period else float(fit.samples.t.max())
     end = end if end > start else start + 1

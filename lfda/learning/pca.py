@@ -10,7 +10,7 @@ from lfda.data import frames
 from lfda.data.labels import Labels
 from lfda.data.values import Array, as_count, as_derivative_order, library
 from lfda.errors import DataError, Option
-from lfda.estimation.population.modes import Modes
+from lfda.estimation.population.eigenmodes import Modes
 from lfda.model.terms import Term
 from lfda.operators.operator import Operator
 from lfda.results import summands

@@ -121,7 +121,7 @@ def as_unpenalized(
     if columns.ndim not in (1, 2) or len(columns) != n or columns.size > n * _MAX_COLUMNS:
         raise DataError(
             f"covariates must have {n} rows and at most {_MAX_COLUMNS} columns, "
-            f"not shape {columns.shape}"
+            f"not shape {columns.shape}; one that differs between curves needs a long table"
         )
     if not np.isfinite(columns).all():
         row = np.argwhere(~np.isfinite(columns))[0, 0]

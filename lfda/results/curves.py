@@ -139,7 +139,10 @@ class Curve(frames.Tabular):
         cov = layout.weights(cov, "cov") if layout else cov
         errors = Errors.of(kind, level, cov, len(self.samples.t), simultaneous)
         if errors.fresh and (rest or nu != 0 or first.mean or first.view.weights != {(None, 0): 1}):
-            raise DataError(Option('kind="prediction"'), " is for the band of a fit's own values")
+            raise DataError(
+                Option('kind="prediction"'),
+                " is for the band of a fit's own values, or of a whole population's mean",
+            )
         if errors.fresh and first.model.loss and first.model.loss.name != "robust":
             raise DataError(
                 Option('kind="prediction"'),

@@ -10,7 +10,7 @@ from lfda.data.observations import Observations
 from lfda.data.picking import derived
 from lfda.data.values import Array, Indices
 from lfda.estimation.parts import Part
-from lfda.estimation.population.learning import MOST_BREAKS
+from lfda.estimation.population.sampled import MOST_BREAKS
 from lfda.estimation.population.subjects import PopulationModel, Subjects
 from lfda.lazy import cached_property
 from lfda.model.request import Request

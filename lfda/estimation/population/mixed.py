@@ -11,6 +11,9 @@ import numpy as np
 
 from lfda.data.values import Array
 
+_FOR_NOISE = 10
+"""A prior on σ, as its power. What could be either noise or a rough departure is then noise."""
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -110,6 +113,7 @@ class Likelihood:
         bent, prior = np.ix_(*[np.diag(penalty) > 0] * 2), np.zeros(penalty.shape)
         own = inverse_root(penalty[bent])
         prior[bent], freedom = own @ own.T, n - len(penalty) + len(own)
+        freedom -= min(_FOR_NOISE, freedom / 4)
         scale = variance or max(float(squares / freedom), 1e-280)
         logdet = sum(logdets) + 2 * (np.log(np.diag(own)).sum() - np.log(np.diag(mean.root)).sum())
         value = logdet + freedom * np.log(scale) + squares / scale

@@ -12,8 +12,8 @@ from lfda.data.values import Array
 from lfda.errors import DataError
 from lfda.estimation.lam_search import Choice
 from lfda.estimation.parts import Part
+from lfda.estimation.population.eigenmodes import Modes
 from lfda.estimation.population.mixed import Mean, Rows, times
-from lfda.estimation.population.modes import Modes
 from lfda.lazy import cached_property
 from lfda.model.assembly import Model
 from lfda.model.components import Components

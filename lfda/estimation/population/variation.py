@@ -16,19 +16,21 @@ from numpy.polynomial import legendre
 
 from lfda.data.values import Array
 from lfda.errors import DataError
+from lfda.estimation.population.eigenmodes import Modes
 from lfda.estimation.population.mixed import Changes, Likelihood, inverse_root
-from lfda.estimation.population.modes import Modes
 from lfda.lazy import cached_property
 from lfda.quadrature import gauss_on
 
 _LEARNED, _WAVES = 12, 4
 """The modes that X acts on, and the cosines in ln v."""
-_SD_OF_X, _SD_OF_LEVELS, _SD_OF_MEAN_WAVES, _SD_OF_OWN_WAVES = 0.4, 10.0, 4.0, 2.0
+_SD_OF_X, _SD_OF_LEVELS, _SD_OF_MEAN_WAVES, _SD_OF_OWN_WAVES = 0.3, 10.0, 4.0, 2.0
 """Of the priors. Sparse samples of five real data sets were predicted about as well with X's
-anywhere from 0.35 to 0.5."""
+anywhere from 0.3 to 0.5."""
+_TAIL = 1.5
+"""The square of an eigenvalue of X beyond which its prior gives way."""
 _DOUBTED = 20
 """The modes in which limits allow for the error of the covariance."""
-_FARTHEST, _LONGEST_STEP, _MOST_STEPS, _SETTLED = 25, 2, 100, 0.02
+_FARTHEST, _LONGEST_STEP, _MOST_STEPS, _SETTLED = 25, 2, 200, 0.02
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Family:
         nodes = legendre.leggauss(count)[0]
         second = legendre.legval(nodes, legendre.legder(np.eye(count), 2)).T
         second = second @ np.linalg.inv(legendre.legvander(nodes, count - 1))
-        widths = np.diff(breaks)[:, None, None] * 10 / np.ptp(breaks)
+        # Among crowded breaks the unit shrinks too, or their rounding would swamp the rest.
+        widths = np.maximum(np.diff(breaks) * 10 / np.ptp(breaks), 0.05)[:, None, None]
         stiff = (second / widths**2 @ plain.reshape(len(widths), count, -1)).reshape(plain.shape)
         # v varies as quickly as the data are dense.
         angles, k = np.pi * np.interp(t, breaks, np.linspace(0, 1, len(breaks))), np.arange(_WAVES)
@@ -101,6 +104,20 @@ class Family:
         ]
         centre = np.concatenate([own for own, _ in blocks])
         return centre, np.concatenate([np.full(len(own), sd) for own, sd in blocks])
+
+    def charge(self, point: Array) -> tuple[float, Array, Array]:
+        """−2 ln of the prior, its gradient, and a curvature that is never negative. X's eigenvalues
+        have a heavy upper tail, so that one large component is not held back."""
+        centre, sd = self.prior
+        gaps, curvature, X = point - centre, np.diag(2 / sd**2), self._split(point)[2]
+        values, axes = np.linalg.eigh(np.tensordot(X, self._symmetric, 1))
+        values = np.maximum(values, 0)
+        ease = 1 / (1 + values**2 / _TAIL)
+        turned = (axes.T @ self._symmetric @ axes).reshape(len(X), -1)
+        own = slice(first := len(self._sizes) + 2 + _WAVES, first + len(X))
+        curvature[own, own] = turned * (ease + ease[:, None]).ravel() @ turned.T / _SD_OF_X**2
+        excess = (values**2 + _TAIL * np.log(ease)).sum() / _SD_OF_X**2
+        return float(((gaps / sd) ** 2).sum() - excess), curvature @ gaps, curvature
 
     def _split(self, point: Array) -> list[Array]:
         return np.split(point, np.cumsum([len(self._sizes), 2 + _WAVES, len(self._symmetric)]))
@@ -168,19 +185,19 @@ def best(
     family: Family, likelihood: Callable[[Array, Array], Likelihood]
 ) -> tuple[Array, Likelihood, Array]:
     """The posterior's mode by Newton's method, the likelihood there, and the point's covariance."""
-    centre, sd = family.prior
-    point, precision = centre, 2 / sd**2
+    point = centre = family.prior[0]
 
     def at(point: Array) -> tuple[float, Likelihood]:
         found = likelihood(family.root(point), family.mean_penalty(point))
-        return float(found.value + precision @ (point - centre) ** 2 / 2), found
+        return found.value + family.charge(point)[0], found
 
     value, found = at(point)
     for _ in range(_MOST_STEPS):
         gradient, information = found.slopes(*family.changes(point))
-        gradient += precision * (point - centre)
+        _, pull, curvature = family.charge(point)
+        gradient += pull
         sizes, axes = np.linalg.eigh(information)  # rounding can make some negative
-        information = (axes * np.abs(sizes)) @ axes.T + np.diag(precision)
+        information = (axes * np.abs(sizes)) @ axes.T + curvature
         free = (np.abs(point - centre) < _FARTHEST) | (gradient * (point - centre) > 0)
         step = np.zeros(len(point))
         step[free] = -np.linalg.solve(information[np.ix_(free, free)], gradient[free])

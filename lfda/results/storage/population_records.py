@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lfda.estimation.population.learning import MOST_BREAKS
+from lfda.estimation.population.eigenmodes import Modes
 from lfda.estimation.population.mixed import Mean
-from lfda.estimation.population.modes import Modes
+from lfda.estimation.population.sampled import MOST_BREAKS
 from lfda.estimation.population.subjects import Columns, Population, PopulationModel
 from lfda.model.assembly import Model
 from lfda.quadrature import gauss_on

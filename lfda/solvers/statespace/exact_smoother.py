@@ -1,8 +1,7 @@
 """Leverage and variances of the exact fit, from the filter's steps written out as matrices.
 
-Forwards, the right-hand side r_i is linear in (r_(i−1), y_i). Backwards, u_i = g_i + K_i z_i and
-z_(i−1) = G_i z_i − C_i g_i, where g_i is linear in (r_(i−1), y_i) too. Times of interest are added
-to the chain as nodes, so the uncertainty between data points needs no formula of its own.
+Times of interest are added to the chain as nodes, so the uncertainty between data points needs no
+formula of its own.
 """
 
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ import numpy as np
 from lfda.data.values import Array, Indices
 from lfda.lazy import cached_property
 from lfda.solvers.probes import Probe, Readings
-from lfda.solvers.statespace import kernels
+from lfda.solvers.statespace.recording import Recording
 from lfda.solvers.statespace.recursions import accumulate, earlier, later, sandwich, unit_solve
 from lfda.solvers.statespace.space import FAINT
 
@@ -20,44 +19,17 @@ if TYPE_CHECKING:
     from lfda.solvers.statespace.exact import ExactProblem
 
 
-class _Recording:
+class _Recording(Recording):
     """One chain at one λ, without its border unless a name says so."""
 
     def __init__(self, problem: "ExactProblem", lam: float) -> None:
-        self.chain, self.space = problem.chain, problem.space
-        self.lam = problem.kernel_lams(np.array([[lam]]))
-        count, m = len(self.chain.mesh.nodes), self.chain.m
-        self.P, self.C = self.space.P.reshape(count, m, m), self.space.C.reshape(count, m, m)
-        self.columns = self.space.border[..., 0]
-        self.forward, self._inward = np.empty((count, m + 1, m + 1)), np.empty((count, m, m + 1))
-        self._triangle, self._weights = np.empty((count, m, 2 * m)), np.empty((count, m))
         # After the last datum the filter's word is final. Walking back from there would cancel.
-        self._tail = int(np.flatnonzero(self.space.weight > FAINT)[-1])
-        slots = np.maximum(np.arange(count) - self._tail, 0)[:, None]
-        final = np.empty((count - self._tail, m + 1, m))
-        steps = self.forward, self._inward, self._triangle, self._weights
-        self.space.sweep(kernels.record, 1, self.lam, *steps, slots, final)
+        tail = int(np.flatnonzero(problem.space.weight > FAINT)[-1])
+        super().__init__(problem.space, problem.kernel_lams(np.array([[lam]])), tail)
+        self.chain, self.columns = problem.chain, problem.space.border[..., 0]
         self._final_inverse = unit_solve(
-            final[:, :m].copy(), np.zeros_like(final[:, :m]) + np.eye(m)
+            self.triangles.copy(), np.zeros_like(self.triangles) + np.eye(self.chain.m)
         )
-        self._final_weights = final[:, m:]
-        self.carry, self.intake = self.forward[:, :m, :m], self.forward[:, :m, m:]
-
-    @cached_property
-    def inverse(self) -> Array:
-        return np.asarray(unit_solve(self._triangle, np.zeros_like(self.P) + np.eye(self.chain.m)))
-
-    @cached_property
-    def K(self) -> Array:
-        return np.asarray(unit_solve(self._triangle, -self._triangle[:, :, self.chain.m :]))
-
-    @cached_property
-    def G(self) -> Array:
-        return self.P - self.C @ self.K
-
-    @cached_property
-    def inward(self) -> Array:
-        return np.asarray(unit_solve(self._triangle, self._inward))
 
     def pull_back(self, loads: Array, final: Array) -> Array:
         """Weights on y, from `loads` on each step's (r_(i−1), y_i) and `final` on the last r."""
@@ -77,7 +49,7 @@ class _Recording:
         return np.append(u, z, axis=1)
 
     def _walk_back(self, terms: Array, right: Array) -> Array:
-        end = self._tail + 1
+        end = self.tail + 1
         terms[:end] = sandwich(self.G[:end], terms[:end], right[:end], backwards=True)
         return terms
 
@@ -85,7 +57,7 @@ class _Recording:
     def from_past(self) -> Array:
         """F in z_i = F_i r_i + b_i, where b_i depends only on later data."""
         terms = earlier(-self.C @ self.inward[:, :, :-1])
-        terms[self._tail :] = self._final_inverse
+        terms[self.tail :] = self._final_inverse
         return self._walk_back(terms, self.carry.mT)
 
     def sampling_variance(self, steps: Indices, rows: Array, variances: Array) -> Array:
@@ -112,24 +84,24 @@ class _Recording:
 
     def covariance(self, loads: Array) -> Array:
         on_g, on_last = self.push_forward(loads)
-        root = (self.inverse.mT @ on_g / np.sqrt(self._weights[:, :, None])).reshape(
+        root = (self.inverse.mT @ on_g / np.sqrt(self.weights[:, :, None])).reshape(
             -1, loads.shape[2]
         )
-        return np.asarray(root.T @ root + on_last.T / self._final_weights[-1] @ on_last)
+        return np.asarray(root.T @ root + on_last.T / self.sizes[-1] @ on_last)
 
     def spread(self, loads: Array) -> Array:
         """The covariance of each step's (u, z) with the functionals that have these loads."""
         on_g, on_last = self.push_forward(loads)
-        g = self.inverse @ (self.inverse.mT @ on_g / self._weights[:, :, None])
+        g = self.inverse @ (self.inverse.mT @ on_g / self.weights[:, :, None])
         terms = earlier(-self.C @ g)
-        terms[-1] = self._final_inverse[-1] / self._final_weights[-1] @ on_last
+        terms[-1] = self._final_inverse[-1] / self.sizes[-1] @ on_last
         z = accumulate(self.G, terms, backwards=True)
         return np.append(g + self.K @ z, z, axis=1)
 
     def posterior_variance(self, steps: Indices, rows: Array) -> Array:
-        of_g = self.inverse / self._weights[:, None] @ self.inverse.mT
+        of_g = self.inverse / self.weights[:, None] @ self.inverse.mT
         terms = earlier(self.C @ of_g @ self.C.mT)
-        terms[self._tail :] = self._final_inverse / self._final_weights @ self._final_inverse.mT
+        terms[self.tail :] = self._final_inverse / self.sizes @ self._final_inverse.mT
         on_u = rows[:, : self.chain.m]
         on_z = rows[:, self.chain.m :] + np.einsum("gi,gij->gj", on_u, self.K[steps])
         of_z = self._walk_back(terms, self.G)

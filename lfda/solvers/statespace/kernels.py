@@ -140,7 +140,8 @@ def record(code: Code, structure: Structure, *arrays: Memory) -> None:
     """Each step as matrices, for one λ.
 
     `forward` takes (the past's right-hand side, y) to (the new one, the innovation), and `inward`
-    takes it to u's right-hand side. `triangle` holds u's rows and `weights` their weights.
+    takes it to u's right-hand side. `triangle` holds u's rows and `weights` their weights, then
+    the innovation's.
     `final[slots[i]]` holds the state's rows after step i, then their weights.
     """
     lam, forward, inward, triangle, weights, slots, final = arrays[_OWN:]
@@ -153,7 +154,7 @@ def record(code: Code, structure: Structure, *arrays: Memory) -> None:
         for j in range(m):
             for k in range(2 * m):
                 triangle[i, j * 2 * m + k] = 1 if j == k else step.rows[j][k]
-        for j, value in enumerate(step.weights[:m]):
+        for j, value in enumerate([*step.weights[:m], step.surprise]):
             weights[i, j] = value
         for j, row in enumerate([*state.triangle(), step.weights[m:]]):
             for k, value in enumerate(row):

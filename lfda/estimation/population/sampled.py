@@ -14,8 +14,8 @@ from lfda.batches import Batches, InMemory
 from lfda.data.observations import Observations
 from lfda.data.values import Array, Indices
 from lfda.errors import DataError, Option
+from lfda.estimation.population.eigenmodes import Modes
 from lfda.estimation.population.mixed import Likelihood, Mean, Rows
-from lfda.estimation.population.modes import Modes
 from lfda.estimation.population.subjects import Columns, Population, PopulationModel
 from lfda.estimation.population.variation import Family, best
 from lfda.estimation.totals import one_curve, totals

@@ -26,8 +26,11 @@ class Modes:
     @classmethod
     def at(cls, term: Term, extent: Domain, times: Array, most: int) -> "Modes":
         """With about `most` of the times as breaks, and more in wide gaps."""
-        operator, observed = term.operator.numeric(), Observations.of(times, times[:, None])
-        domain = term.domain(extent)
+        operator, domain = term.operator.numeric(), term.domain(extent)
+        # Breaks that are closer would leave the smooth modes no digits in Lφ.
+        cells = (times - domain[0]) // (np.ptp(domain) * min(1e-10 ** (1 / operator.order), 1e-3))
+        times = times[np.unique(cells, return_index=True)[1]]
+        observed = Observations.of(times, times[:, None])
         # D²Lx is penalized too, and is then continuous.
         nu = operator.order + 2
         return cls.of(stand_in(operator, observed, domain, term.period, most, nu, coarse=True))
