@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         trend_and_cycle,
     )
     from lfda.operators.operator import D, Operator, annihilator
+    from lfda.operators.system import System
     from lfda.penalties.matrix import penalty_matrix
     from lfda.penalties.single import penalty
     from lfda.plots import plot
@@ -79,6 +80,7 @@ _HOMES = {
     "operators.named": "damped_oscillation exponential_approach gompertz harmonic logistic "
     "polynomial power_law seasonal trend_and_cycle",
     "operators.operator": "D Operator annihilator",
+    "operators.system": "System",
     "penalties.matrix": "penalty_matrix",
     "penalties.single": "penalty",
     "plots": "plot",

@@ -11,9 +11,11 @@ from lfda.estimation.across_curves import settled
 from lfda.estimation.population.sampled import Sample
 from lfda.estimation.population.subjects import PopulationModel
 from lfda.model.request import Request, check_bounds, prepare
+from lfda.model.system_request import as_system, prepare_system
 from lfda.operators.operator import D
 from lfda.results.fit import Fit
 from lfda.results.populations import PopulationFit
+from lfda.results.systems import SystemFit
 
 
 def smooth(
@@ -35,6 +37,7 @@ def smooth(
     loss: Any = None,
     sigma: float | None = None,
     constraints: Any = None,
+    inputs: Any = None,
     adaptive: bool = False,
     bounds: Mapping[Any, tuple[float, float]] | None = None,
     axis: int | None = None,
@@ -57,7 +60,8 @@ def smooth(
     L
         An operator, its text, an ODE, or a whole number m for D^m. Free parameters are estimated.
         A dict of named operators fits their sum, each term with its own λ. A `Term` in place of
-        an operator has a period, forcing, shape or adaptive weight of its own.
+        an operator has a period, forcing, shape or adaptive weight of its own. A `System`, or its
+        text, has several equations, inputs or nonlinear terms; y then names the observed states.
     lam
         "auto", "gcv", "reml", "cv", or a number from 0 to inf: one in all, one for each curve,
         or a dict with either for each term.
@@ -96,6 +100,9 @@ def smooth(
         The errors' standard deviation at a weight of 1, if it is known.
     constraints
         Exact conditions, such as ``[(at(0), 0), (at(18, nu=1), 0), (integral(0, 1), 1)]``.
+    inputs
+        For each input of an equation, by name: its values at t, which are joined by lines; a pair
+        (times, values); a function; or a fit.
     adaptive
         Learn a smooth weight v(t) in ∫v(Lx)², so that the amount of smoothing varies with t.
     bounds
@@ -113,7 +120,10 @@ def smooth(
     >>> round(float(fit(10)), 9), fit.df
     (21.0, 2.0)
     """
-    request = prepare(**locals(), lazy=True)
+    options = {name: value for name, value in locals().items() if name not in ("t", "y", "L")}
+    if system := as_system(L, t if y is None else y, inputs):
+        return SystemFit.fitting(prepare_system(t, y, system, **options))
+    request = prepare(t, y, L, **options, lazy=True)
     if bounds is not None:
         check_bounds(bounds, request.model.family.names)
     with request.labels.naming_curves():

@@ -64,6 +64,10 @@ class OperatorError(LfdaError):
     """An operator, a function of t or their text cannot be used."""
 
 
+class NotOneOperatorError(OperatorError):
+    """The equations need a `System`."""
+
+
 class DependentTargetsError(OperatorError):
     """One target function is a combination of the others."""
 

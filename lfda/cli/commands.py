@@ -208,6 +208,7 @@ def _inspect(add_command: AddCommand) -> None:
         """
         lfda inspect "D^4 + 0.65^2*D^2"
         lfda inspect "t^2*x'' - 2*x = 0" --domain -1 1
+        lfda inspect "g' = -ka*g; c' = ka*g - ke*c"
         """,
     )
     _add_operator_argument(parser)

@@ -12,6 +12,7 @@ from lfda.cli import quantities
 from lfda.cli.reading import Table
 from lfda.data.times import NUMBER, kind_of
 from lfda.errors import DataError
+from lfda.results.systems import SystemFit
 
 _MAX_EVALUATIONS = 50_000_000
 
@@ -80,10 +81,26 @@ def fitted_table(options: Namespace, table: Table, fit: Any, times: Any) -> pd.D
     columns += [
         (name + suffix, own[:, j]) for j, name in enumerate(table.values) for suffix, own in found
     ]
+    if options.components and isinstance(fit, SystemFit):
+        columns += _hidden_states(options, fit, times, len(keys[1]))
     name, uses = Counter(name for name, _ in columns).most_common(1)[0]
     if uses > 1:
         raise DataError(f"two columns would be named {name!r}; choose curves with --value")
     return pd.DataFrame(dict(columns))
+
+
+def _hidden_states(
+    options: Namespace, fit: SystemFit, times: Any, rows: int
+) -> Iterator[tuple[str, Any]]:
+    times = (
+        fit.labels.outward(fit.samples.t) if times is None and fit.samples.owner is None else times
+    )
+    for name, state in fit.components.items():
+        for nu in (
+            dict.fromkeys(options.derivative or [0]) if name not in fit.model.observed else ()
+        ):
+            values = state.at_rows(nu) if times is None else state(times, nu)
+            yield name + f"_d{nu}" * bool(nu), np.ravel(values, "F")[:rows]
 
 
 def _tick(time: Any) -> Any:
@@ -114,5 +131,7 @@ def _quantities(options: Namespace, fit: Any, times: Any) -> Iterator[tuple[str,
             yield suffix, fit(times, nu)
         if times is None and not (nu or options.mean) and repr(fit.model.loss) == "robust":
             yield "_outlier", np.asarray(fit.outliers, int)
-        for name, term in fit.components.items() if options.components else ():
+        for name, term in (
+            fit.components.items() if options.components and not isinstance(fit, SystemFit) else ()
+        ):
             yield f"_{name}{suffix}", term.at_rows(nu) if times is None else term(times, nu)

@@ -11,6 +11,7 @@ from lfda.cli.conditions import condition
 from lfda.cli.console import tell
 from lfda.cli.plotting import check_plot
 from lfda.cli.reading import Table, read_table
+from lfda.cli.written_equations import names_in_equations
 from lfda.data.averages import averages
 from lfda.data.labels import Titles
 from lfda.data.times import DATE, DURATION, kind_of
@@ -90,7 +91,13 @@ def library_arguments(options: Namespace, table: Table) -> dict[str, Any]:
     by_row = {"t": table.time, "w": table.weights, "ends": table.ends}
     by_row |= {"unpenalized": table.covariates} if table.covariates.size else {}
     by_row = {name: rows for name, rows in by_row.items() if rows is not None}
-    if table.groups is None:
+    states = names_in_equations(options)[0]
+    if table.inputs:
+        arguments["inputs"] = table.inputs
+    if table.groups is not None and set(table.values) <= set(states):
+        columns = {name: own.to_numpy() for name, own in table.values.items()}
+        arguments |= by_row | {"y": columns, "group": table.groups.to_numpy()}
+    elif table.groups is None:
         arguments |= by_row | {"y": table.values.squeeze(axis=1)}
     else:
         arguments |= _stacked(table, table.groups, by_row)
@@ -101,7 +108,7 @@ def library_arguments(options: Namespace, table: Table) -> dict[str, Any]:
         def time(text: str) -> Any:
             return quantities.times([text], "--constraint", options, kind_of(table.time))[0]
 
-        arguments["constraints"] = [condition(text, time) for text in options.constraint]
+        arguments["constraints"] = [condition(text, time, states) for text in options.constraint]
     given = {name: value for name, value in arguments.items() if value is not None}
     return given | {"noise": None} if given.get("noise") == "none" else given
 

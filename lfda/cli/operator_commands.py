@@ -7,7 +7,9 @@ from typing import Any
 
 from lfda.cli.console import as_json, labelled
 from lfda.cli.quantities import constant
+from lfda.cli.written_equations import inspect_system
 from lfda.errors import OperatorError
+from lfda.model.system_request import as_system
 from lfda.operators import printing
 from lfda.operators.algebra import is_constant
 from lfda.operators.operator import Factors, Operator, annihilator, as_operator
@@ -42,6 +44,9 @@ def derive(options: Namespace) -> None:
 
 
 def inspect(options: Namespace) -> None:
+    if system := as_system(options.operator, None, None):
+        inspect_system(system, options)
+        return
     operator, domain = as_operator(options.operator), _domain(options)
     if operator.order == 0:
         raise OperatorError(f"the operator {operator} has no derivative; write one such as D^2")

@@ -12,6 +12,7 @@ from lfda.cli.cells import is_missing, label, mark_shown, marks, numbers, refuse
 from lfda.cli.doubts import Glance, check_codes, check_default_time, check_plain
 from lfda.cli.layout import find_table, key, transposed
 from lfda.cli.rows import read_rows
+from lfda.cli.written_equations import names_in_equations
 from lfda.errors import DataError
 
 _ROLES = "time", "value", "covariate", "weights", "group", "until"
@@ -28,6 +29,7 @@ class Table(NamedTuple):
     weights: Any
     groups: pd.Series | None
     ends: Any = None
+    inputs: dict[str, Any] | None = None
 
 
 def read_table(flags: Namespace, notes: list[str]) -> Table:
@@ -38,6 +40,16 @@ def read_table(flags: Namespace, notes: list[str]) -> Table:
     cells = find_table(transposed(rows) if flags.transpose else rows, flags.header, wanted, notes)
     shorts, aliases = cells.attrs.pop("short"), cells.attrs.pop("aliases")
     roles = {role: [_find(aliases, name, role) for name in names] for role, names in given.items()}
+    states, others = names_in_equations(flags)
+    taken = {name for names in roles.values() for name in names}
+    roles["input"] = [
+        name
+        for name in cells
+        if name in others - taken and (roles["time"] or name != cells.columns[0])
+    ]
+    roles["value"] = roles["value"] or [
+        name for name in states if name in cells and name not in taken
+    ]
     _fill_roles(roles, cells, notes)
     if delimiter == " " and not flags.delimiter and shorts and shorts[0] < cells.index[-1]:
         advice = "Write NA for each, or give --delimiter space if they are the last ones."
@@ -50,7 +62,7 @@ def read_table(flags: Namespace, notes: list[str]) -> Table:
         notes.append(f"{again}; the rest is left out.")
         cells, text = cells[~later], text[~later]
 
-    numeric = [name for role in _ROLES[:4] for name in roles[role]]
+    numeric = [name for role in (*_ROLES[:4], "input") for name in roles[role]]
     numeric = [name for name in numeric if name in roles["value"] or marks(cells[name].iloc[0])]
     shown = {name: flags.decimal or mark_shown(cells[name].to_numpy()) for name in numeric}
     hints = (delimiter == ";" or "," in "".join(cells[name].tolist()) for name in numeric)
@@ -84,7 +96,10 @@ def read_table(flags: Namespace, notes: list[str]) -> Table:
     ends = None
     for name in roles["until"]:
         ends = _times(cells[name], flags.decimal or usual, flags.dates, [], False)
-    return Table(time, text, values, covariates, weights, groups, ends)
+    inputs = {name: read(name) for name in roles["input"]}
+    if text.name in others and time.dtype.kind in "fi":
+        inputs[text.name] = "t"
+    return Table(time, text, values, covariates, weights, groups, ends, inputs)
 
 
 def _later_blocks(text: pd.Series) -> Any:

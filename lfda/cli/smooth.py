@@ -25,6 +25,7 @@ from lfda.cli.writing import check_destination, write_table
 from lfda.data import frames
 from lfda.data.times import as_times, kind_of
 from lfda.results.populations import PopulationFit
+from lfda.results.systems import SystemFit
 
 _MAX_LISTED_CURVES = 40
 
@@ -170,7 +171,8 @@ def _summary(fit: "lfda.Fit", table: Table) -> str:
     summary, names = fit.report().text(in_flags), curve_names(table)
     label = re.match(r".*?: +", summary)
     summary = "Time: ".ljust(label.end() if label else 0) + f"{describe_time(table)}\n{summary}"
-    if len(names) == 1 or isinstance(fit, PopulationFit):
+    shared = isinstance(fit, SystemFit) and (fit.shares_parameters or fit.model.observed[1:])
+    if len(names) == 1 or shared or isinstance(fit, PopulationFit):
         return summary
     if len(names) > _MAX_LISTED_CURVES:
         return f"{summary}\n\n--json gives λ, df and σ for each curve."
@@ -218,6 +220,6 @@ def _plot(fit: "lfda.Fit", shown: "lfda.Curve", options: Namespace) -> None:
         ]
         axes = plotting.draw(fit.equivalent_kernel(time, nu or 0))
     else:
-        show = "phase" if options.phase_plane else "curve"
-        axes = plotting.draw(shown, nu=nu, show=show, **({"band": True} | band if band else {}))
+        show = {"show": "phase"} if options.phase_plane else {}
+        axes = plotting.draw(shown, nu=nu, **show, **({"band": True} | band if band else {}))
     plotting.save(axes, options.plot)

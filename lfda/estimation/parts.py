@@ -146,6 +146,10 @@ class Part:
             return np.union1d(breaks, np.linspace(start, end, 65)), count + 6
         return breaks, count
 
+    def finite(self, end: float, term: int | None) -> float:
+        """For an integral. An infinite end stays so where the tail has a closed form."""
+        return end
+
     def by_lam(self) -> Iterator[tuple[float, Indices]]:
         values, which = np.unique(self.lams, return_inverse=True)
         order = np.argsort(which, kind="stable")
@@ -289,3 +293,40 @@ class Part:
     def penalties(self) -> dict[int, Array]:
         own = self.solution.penalties
         return {**own, **{j: own[j] + offset.penalty for j, offset in self.offsets.items()}}
+
+
+@dataclass(frozen=True, eq=False)
+class GivenPart(Part):
+    """One whose solution, slack and σ come from a model with no solver for each curve."""
+
+    @cached_property
+    def components(self) -> Components:
+        return Components(self.observed.times[:, 0], [])
+
+    @cached_property
+    def offsets(self) -> dict[int, Offset]:
+        return {}
+
+    def alike(self) -> list[Part]:
+        return [self]
+
+    @cached_property
+    def df(self) -> Array:
+        return np.asarray(self.observed.n - self.slack.sum(axis=0))
+
+    @cached_property
+    def _precise(self) -> tuple[Array, Array]:
+        spare = self.slack.sum(axis=0)
+        return self.residuals, np.where(spare > 0, spare, np.nan)
+
+    @property
+    def residuals(self) -> Array:
+        return np.asarray(self.observed.y - self.fitted)
+
+    def reported(self, size: Array) -> Array:
+        return size
+
+    @cached_property
+    def cv(self) -> Array:
+        left_out = self.residuals / np.where(self.slack > 0, self.slack, np.inf)
+        return np.asarray((self.observed.weights * left_out**2).sum(axis=0) / self.observed.n)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +27,7 @@ from lfda.model.assembly import Model
 from lfda.model.correlation import lags
 from lfda.model.family import SymbolicFamily
 from lfda.model.request import Bounds
-from lfda.model.settings import SEARCHED, Settings, unknown
+from lfda.model.settings import SEARCHED, Settings, as_range, unknown
 from lfda.solvers.scales import check_enough, log_lam_range
 
 MAX_PARAMETERS = 8
@@ -126,23 +125,12 @@ def _ranges(anatomy: Anatomy, bounds: Bounds) -> Array:
     given = {str(name): ends for name, ends in (bounds or {}).items()}
     for axis, symbol in enumerate(anatomy.family.symbols):
         if symbol.name in given:
-            ranges[axis] = _as_range(symbol.name, given[symbol.name])
+            ranges[axis] = as_range(symbol.name, given[symbol.name])
         elif symbol.is_nonpositive:
             ranges[axis, 1] = 0
         elif symbol.is_nonnegative or anatomy.is_even(axis):
             ranges[axis, 0] = 0
     return ranges
-
-
-def _as_range(name: str, given: object) -> tuple[float, float]:
-    if isinstance(given, (tuple, list, np.ndarray)) and len(given) == 2:
-        low, high = (-np.inf if given[0] is None else given[0]), given[1]
-        high = np.inf if high is None else high
-        if isinstance(low, Real) and isinstance(high, Real) and low < high:
-            return float(low), float(high)
-    raise DataError(
-        "the ", Option("bounds"), f" of {name} must be (low, high) with low < high, not {given!r}"
-    )
 
 
 class Grid(NamedTuple):

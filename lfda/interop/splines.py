@@ -14,6 +14,7 @@ from lfda.model.unpenalized import FreeFunctions
 from lfda.operators.expressions import t as variable
 from lfda.results.fit import Fit
 from lfda.results.populations import PopulationFit
+from lfda.results.systems import SystemFit
 
 _MAX_DEGREE = 39
 _MAX_COEFFICIENTS = 200_000_000
@@ -127,6 +128,8 @@ def _operators(fit: Fit) -> list[Any]:
 
 def _obstacle(fit: Fit) -> str | None:
     remedy = "smooth with basis=BSplineBasis(...)"
+    if isinstance(fit, SystemFit):
+        return "it solves a system; evaluate it on a grid"
     if fit.linear is not fit:
         return "it has a link; convert fit.linear"
     if fit.model.constraints or "widths" in fit.samples.by_row:

@@ -16,16 +16,20 @@ from lfda.errors import DataError, Option
 from lfda.estimation.across_curves import settled
 from lfda.estimation.estimates import Estimate
 from lfda.estimation.objective import Objective
+from lfda.estimation.odes.courses import runs
 from lfda.estimation.run import solve
 from lfda.estimation.settings_search import grids, search, with_free_correlation
 from lfda.learning.null_distribution import simulated_test
+from lfda.learning.of_systems import likelihood_ratios
 from lfda.learning.ranking import fit_with
 from lfda.model.assembly import Model
 from lfda.model.cases import Case, cases
 from lfda.model.request import Bounds, Request, check_bounds, prepare
 from lfda.model.settings import Settings
+from lfda.model.system_request import SystemRequest, as_system, prepare_system
 from lfda.model.unpenalized import Covariates
 from lfda.results.fit import Fit
+from lfda.results.systems import SystemFit
 from lfda.solvers.contract import null_fit
 
 
@@ -116,7 +120,10 @@ def check_model(
             Option("simulations"),
             f" must be a whole number from 19 to 1000000, not {simulations!r}",
         )
-    request = prepare(t, y, L, bounds=bounds, **options | {"pooled": True})
+    options |= {"pooled": True, "bounds": bounds}
+    if system := as_system(L, y, options.get("inputs")):
+        return _of_system(prepare_system(t, y, system, **options), simulations, as_generator(rng))
+    request = prepare(t, y, L, **options)
     term, *others = request.model.terms
     if others or term.toward_mean or term.shape or term.adaptive:
         raise DataError(
@@ -164,6 +171,26 @@ def check_model(
         estimate.values if estimate else {},
         _caveats(null),
         partial(_refit, request, estimate),
+    )
+
+
+def _of_system(given: SystemRequest, simulations: int, rng: np.random.Generator) -> ModelCheck:
+    system, own_noise = given.model.system, given.own_noise and given.model.noise is not None
+    (run,) = runs(replace(given, lams=np.full(len(given.lams), np.inf), own_noise=own_noise))
+    ratios = likelihood_ratios(run, np.isnan(given.lams), simulations, rng, given.request.progress)
+    caveats = {
+        "the equations are linearised about their fit": run.names or not system.is_linear,
+        "it treats each state's noise as known": run.tuner.states,
+        "it takes the errors for independent": given.model.noise,
+    }
+    return ModelCheck(
+        f"the solutions of {system:.6}",
+        float(ratios[0]),
+        float(np.mean(ratios >= ratios[0] - 1e-9)),
+        simulations,
+        dict(zip(run.names, run.guess.parameters.tolist(), strict=True)),
+        tuple(filter(caveats.get, caveats)),
+        partial(SystemFit.fitting, given),
     )
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -17,12 +18,15 @@ from lfda.data.times import Clock, as_times
 from lfda.data.values import Array
 from lfda.errors import DataError
 from lfda.estimation.parts import Part
+from lfda.learning.coupling import CoupledPDA, coupled
 from lfda.operators.expressions import exact
 from lfda.operators.expressions import t as variable
 from lfda.operators.operator import Operator
 from lfda.quadrature import gauss_on, within
 from lfda.results.bands import Spread
 from lfda.results.fit import Fit
+from lfda.results.populations import PopulationFit
+from lfda.results.systems import SystemFit
 from lfda.results.uncertainty import Errors, Uncertainty
 from lfda.solvers.probes import Probe, Readings
 from lfda.spelling import printable
@@ -195,18 +199,30 @@ class _Regression:
         return total
 
 
-def pda(fit: Fit, order: int = 2, basis: Basis | None = None) -> PDA:
+def pda(fit: Any, order: int | None = None, basis: Basis | None = None) -> PDA | CoupledPDA:
     """The monic operator of this order that minimises Σ ∫(Lx)² over the fitted curves.
 
     Its coefficients are constants, or functions in `basis`. The curves should be smoothed with an
-    operator of order at least `order` + 2, so that their derivatives are reliable.
+    operator of order at least `order` + 2, so that their derivatives are reliable. That is 2
+    unless it is given.
+
+    A dict of curves by name gives the linear system that couples them, by default of order 1.
     """
+    if isinstance(fit, SystemFit):
+        fit = fit.components
+    if isinstance(fit, Mapping):
+        if basis is not None:
+            raise DataError("the coefficients of coupled curves are constants, so give no basis")
+        return coupled(fit, 1 if order is None else order)
+    order = 2 if order is None else order
     if not isinstance(fit, Fit) or not (basis is None or isinstance(basis, Basis)):
         raise DataError("pda takes the result of smooth and, for varying coefficients, a basis")
     if not (isinstance(order, Integral) and 1 <= order <= 12):
         raise DataError(f"order must be a whole number from 1 to 12, not {order!r}")
     if fit.model.link and fit.linear is not fit:
         raise DataError("under a link, pda learns the operator of fit.linear; pass that")
+    if isinstance(fit, PopulationFit):
+        raise DataError("pda needs each curve's own derivatives; smooth dense curves for it")
     parts = fit.parts
     if not fit.has_posterior(order - 1):
         smoothness = min(term.operator.order for term in fit.model.terms)

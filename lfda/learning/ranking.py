@@ -2,11 +2,12 @@
 
 import html
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, overload
 
 import numpy as np
+import sympy as sp
 
 from lfda.data import frames
 from lfda.errors import DataError, LfdaError, Option
@@ -14,11 +15,17 @@ from lfda.estimation.across_curves import settled
 from lfda.estimation.default import CORRELATION_PRICE
 from lfda.estimation.estimates import Estimate
 from lfda.estimation.objective import Objective
+from lfda.estimation.odes.courses import runs
 from lfda.estimation.settings_search import search
 from lfda.estimation.starts.charges import Charges
+from lfda.learning.of_systems import score
+from lfda.model.assembly import Model
 from lfda.model.request import Bounds, Request, check_bounds, prepare
+from lfda.model.system_request import SystemModel, SystemRequest, as_system, prepare_system
+from lfda.operators.system import System
 from lfda.progress import counted
 from lfda.results.fit import Fit
+from lfda.results.systems import SystemFit
 from lfda.spelling import printable
 
 
@@ -183,7 +190,7 @@ def compare(
         else [(None, L) for L in candidates]
     )
     options.setdefault("pooled", True)
-    requests = [(name, prepare(t, y, L, bounds=bounds, **options)) for name, L in named]
+    requests = [(name, _prepared(t, y, L, bounds, options)) for name, L in named]
     models = [request.model for _, request in requests]
     if any(
         m.noise == "by_time" or m.shapes or any(one.adaptive for one in m.terms) for m in models
@@ -195,20 +202,52 @@ def compare(
     check_bounds(bounds, [name for model in models for name in model.family.names])
     rows = []
     for name, request in counted(requests, "Comparing", progress):
-        label = " & ".join(
-            f"{term.operator:.6}" + f" = {term.forcing}" * (term.forcing is not None)
-            for term in request.model.terms
-        )
+        label = _label(request.model)
         try:
-            with request.labels.naming_curves():
-                rows.append(_candidate(settled(request), label if name is None else str(name)))
+            rows.append(_candidate(request, label if name is None else str(name)))
         except LfdaError as error:
             error.places["candidate"] = f"candidate {label}"
             raise
     return Ranking(rows)
 
 
-def _candidate(request: Request, label: str) -> Candidate:
+def _prepared(
+    t: Any, y: Any, L: Any, bounds: Bounds, options: dict[str, Any]
+) -> Request | SystemRequest:
+    """Each candidate takes the inputs and the bounds that it names."""
+    options, inputs = dict(options), options.get("inputs")
+    written = isinstance(L, (System, list, sp.Basic)) or (isinstance(L, str) and "'" in L)
+    if written and (system := as_system(L, y, inputs)):
+        if isinstance(inputs, Mapping):
+            own = {*system.inputs, *system.parameters}
+            options["inputs"] = {name: one for name, one in inputs.items() if str(name) in own}
+        if isinstance(bounds, Mapping):
+            bounds = {name: one for name, one in bounds.items() if str(name) in system.parameters}
+        return prepare_system(t, y, system, bounds=bounds, **options)
+    if isinstance(y, Mapping):
+        y = np.squeeze(np.column_stack(list(y.values())))
+    options.pop("inputs", None)
+    return prepare(t, y, L, bounds=bounds, **options)
+
+
+def _label(model: Model) -> str:
+    if isinstance(model, SystemModel):
+        return f"{model.system:.6}"
+    return " & ".join(
+        f"{term.operator:.6}" + f" = {term.forcing}" * (term.forcing is not None)
+        for term in model.terms
+    )
+
+
+def _candidate(request: Request | SystemRequest, label: str) -> Candidate:
+    if isinstance(request, SystemRequest):
+        (run,) = runs(replace(request, pooled=True))
+        return Candidate(score(request, run), label, partial(SystemFit.fitting, request, [run]))
+    with request.labels.naming_curves():
+        return _of_operators(settled(request), label)
+
+
+def _of_operators(request: Request, label: str) -> Candidate:
     model, groups = request.model, request.groups
     settings, estimate = search(model, request.batches, request.settings, request.bounds)
     objective = Objective(model, request.batches, settings, contrasts=True)

@@ -36,22 +36,13 @@ class Constraints:
 
     @classmethod
     def of(cls, given: Any, clock: Clock, order: int) -> "Constraints | None":
-        pairs = (
-            [given]
-            if isinstance(given, tuple) and len(given) == 2 and hasattr(given[0], "terms")
-            else given
-        )
-        if (
-            not isinstance(pairs, Sequence)
-            or len(pairs) > MAX_CONSTRAINTS
-            or not all(map(_is_pair, pairs))
-        ):
-            raise DataError(
-                _OPTION, f" must be a list of up to {MAX_CONSTRAINTS} pairs such as (at(0), 1.5)"
-            )
-        rows = []
+        pairs, rows = as_pairs(given), []
         for which, (functional, _) in enumerate(pairs):
             for one in functional.by(clock).terms:
+                if one.of is not None:
+                    raise DataError(
+                        _OPTION, f" hold the whole curve, not {one.of!r:.40}; of= is for a system"
+                    )
                 ends = (
                     [(one.start, 0, 1)]
                     if one.end is None
@@ -187,6 +178,20 @@ class Constraints:
             elif np.count_nonzero(own.nu[:j] < 0) % 2 == 0:
                 parts.append(f"{factor}integral({own.t[j + 1]:.10g}, {time:.10g})")
         return f"{' '.join(parts).removeprefix('+ ')} = {self.values[which]:.10g}"
+
+
+def as_pairs(given: Any) -> Sequence[Any]:
+    lone = isinstance(given, tuple) and len(given) == 2 and hasattr(given[0], "terms")
+    pairs = [given] if lone else given
+    if (
+        not isinstance(pairs, Sequence)
+        or len(pairs) > MAX_CONSTRAINTS
+        or not all(map(_is_pair, pairs))
+    ):
+        raise DataError(
+            _OPTION, f" must be a list of up to {MAX_CONSTRAINTS} pairs such as (at(0), 1.5)"
+        )
+    return pairs
 
 
 def _is_pair(given: Any) -> bool:

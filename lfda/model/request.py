@@ -100,6 +100,8 @@ def prepare(
     **of_terms: Any,
 ) -> Request:
     """`of_terms` are options that go to every term. Unless it may be `lazy`, y is loaded."""
+    if of_terms.pop("inputs", None):
+        raise DataError(Option("inputs="), " is for smooth, compare, check_model and profile")
     t, y, axis = times_of(t, y, axis)
     spans = as_averages(t)
     t = spans.starts if spans else t

@@ -58,9 +58,11 @@ class Settings:
         held["_own"] = [kind for kind in filled if held[kind].shape[1] > 1]
 
     @classmethod
-    def given(cls, lam: float) -> "Settings":
+    def given(cls, lam: float, criterion: str = "fixed") -> "Settings":
         """Of one term, with nothing else to set."""
-        return cls(np.array([[lam]]), np.ones((1, 1)), unknown(0), unknown(0), unknown(0), "fixed")
+        return cls(
+            np.array([[lam]]), np.ones((1, 1)), unknown(0), unknown(0), unknown(0), criterion
+        )
 
     def free(self, kinds: Collection[str] = KINDS) -> list[str]:
         return [kind for kind in vars(self)["_free"] if kind in kinds]
@@ -156,4 +158,15 @@ def _given(lam: Any, curves: tuple[int, ...]) -> Array:
         Option("lam"),
         f" must be a number from 0 to inf, or one of {', '.join(map(repr, CRITERIA))}; "
         f"not {lam!r:.60}",
+    )
+
+
+def as_range(name: str, given: object) -> tuple[float, float]:
+    if isinstance(given, (tuple, list, np.ndarray)) and len(given) == 2:
+        low, high = (-np.inf if given[0] is None else given[0]), given[1]
+        high = np.inf if high is None else high
+        if isinstance(low, Real) and isinstance(high, Real) and low < high:
+            return float(low), float(high)
+    raise DataError(
+        "the ", Option("bounds"), f" of {name} must be (low, high) with low < high, not {given!r}"
     )

@@ -3,7 +3,7 @@
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from lfda.errors import OperatorError
+from lfda.errors import NotOneOperatorError, OperatorError
 from lfda.operators.algebra import Coefficients, normal
 from lfda.operators.expressions import exact, expand_if_small, t
 from lfda.operators.limits import check_order
@@ -16,8 +16,9 @@ def split_equation(equation: sp.Basic) -> tuple[Coefficients, sp.Expr]:
     unknowns = difference.atoms(AppliedUndef)
     if len(unknowns) != 1 or next(iter(unknowns)).args != (t,):
         found = ", ".join(sorted(map(str, unknowns))) or "none"
-        raise OperatorError(
+        raise (NotOneOperatorError if len(unknowns) > 1 else OperatorError)(
             f"an equation needs one unknown function of t, as in x(t): found {found}"
+            + "; for several, or for an input, use System" * (len(unknowns) > 1)
         )
     (unknown,) = unknowns
     order = max((part.derivative_count for part in difference.atoms(sp.Derivative)), default=0)
@@ -25,15 +26,15 @@ def split_equation(equation: sp.Basic) -> tuple[Coefficients, sp.Expr]:
     slots = [sp.Dummy(unknown.name + "'" * k, real=True) for k in range(order + 1)]
     linear = difference.xreplace({unknown.diff(t, k): slot for k, slot in enumerate(slots)})
     betas = [linear.diff(slot) for slot in slots]
-    if any(beta.has(*slots) for beta in betas) or _switches_on(linear, slots):
-        raise OperatorError(
+    if any(beta.has(*slots) for beta in betas) or switches_on(linear, slots):
+        raise NotOneOperatorError(
             f"the equation is not linear in {unknown.name}, because of the term "
-            f"{_nonlinear_term(linear, slots)}; a penalty needs a linear operator"
+            f"{_nonlinear_term(linear, slots)}; an operator must be linear, but a System need not"
         )
     return normal(betas), -linear.xreplace(dict.fromkeys(slots, sp.S.Zero))
 
 
-def _switches_on(expression: sp.Expr, slots: list[sp.Dummy]) -> bool:
+def switches_on(expression: sp.Expr, slots: list[sp.Dummy]) -> bool:
     return any(part.has(*slots) for part in expression.atoms(sp.core.relational.Relational))
 
 

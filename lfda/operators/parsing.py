@@ -3,7 +3,8 @@
 import ast
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import lru_cache
 from itertools import accumulate
@@ -13,7 +14,7 @@ import numpy as np
 import sympy as sp
 
 from lfda.data.times import as_duration
-from lfda.errors import OperatorError
+from lfda.errors import NotOneOperatorError, OperatorError
 from lfda.operators import algebra, limits
 from lfda.operators.algebra import Coefficients
 from lfda.operators.equations import split_equation
@@ -124,16 +125,47 @@ def split_list(text: str) -> list[str]:
 @limits.time_limit("the text", 2)
 def parse(text: str) -> Parsed:
     _check_size(text)
-    try:
+    several = sum(
+        "=" in one and "'" in one for line in text.splitlines() for one in split_list(line)
+    )
+    if several > 1 or ("=" in text and re.search(r"/ ?dt\b|/dt\d|'.*;", text[:2000])):
+        raise NotOneOperatorError("these equations are not one operator; use System")
+    with _reading(text):
         reader = _Reader(text)
         return Parsed(*reader.read(), reader.products, reader.named)
+
+
+def sides_of(equations: list[str]) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Of equations that share their unknowns. Any other name in f(t) is an unknown function too."""
+    readers, found = [], []
+    for text in equations:
+        with _reading(text):
+            readers.append(_Reader(text))
+    unknowns = set().union(*(reader.unknowns for reader in readers))
+    called = {
+        name for text in equations for name in re.findall(r"([^\W\d_]\w*)\s*\(\s*t\s*\)", text)
+    }
+    for text, reader in zip(equations, readers, strict=True):
+        reader.unknowns = unknowns | (called - _FUNCTIONS.keys())
+        with _reading(text):
+            left, *right = map(_function, reader.values())
+        found.append((left, right[0] if right else sp.S.Zero))
+    return found
+
+
+@contextmanager
+def _reading(text: str) -> Iterator[None]:
+    _check_size(text)
+    try:
+        yield
+        return
     except OperatorError:
         raise
     except SyntaxError:
         hint = "write products with *, as in 2*t*D, and close every bracket"
     except (ArithmeticError, AttributeError, MemoryError, TypeError, ValueError) as error:
         hint = f"it is not a valid real expression ({str(error).strip():.80})"
-    raise OperatorError(f"cannot read {text!r:.80}: {hint}")
+    raise OperatorError(f"cannot read {text!r:.80}: {hint}") from None
 
 
 def _check_size(text: str) -> None:
@@ -166,10 +198,13 @@ class _Reader:
         self.products: Products = {}
         self.unknowns = {word.rstrip("'") for word in self.words if word.endswith("'")}
 
-    def read(self) -> tuple[Coefficients, sp.Expr]:
+    def values(self) -> list[Value]:
         if len(self.sides) > 2:
             raise OperatorError("an equation has one equals sign")
-        left, *right = (self.value(ast.parse(s.strip(), mode="eval").body) for s in self.sides)
+        return [self.value(ast.parse(side.strip(), mode="eval").body) for side in self.sides]
+
+    def read(self) -> tuple[Coefficients, sp.Expr]:
+        left, *right = self.values()
         if self.unknowns:
             return split_equation(_function(left) - _function(right[0] if right else sp.S.Zero))
         if right and not isinstance(left, tuple):
@@ -229,6 +264,11 @@ class _Reader:
             polynomial = sp.Poly(arguments[0])
             limits.check_order(polynomial.degree())
             return sp.CRootOf(polynomial, *arguments[1:])
+        if name not in _FUNCTIONS and self.unknowns and arguments == [t]:
+            raise NotOneOperatorError(
+                f"unknown function {name!r:.40}; for a product write {name:.40}*t, or else it is "
+                "the input of a System"
+            )
         if name not in _FUNCTIONS:
             raise OperatorError(
                 f"unknown function {name!r:.40}; for a product write {name:.40}*(...). "

@@ -26,18 +26,21 @@ from lfda.plots import (
     of_operators,
     of_penalties,
     of_research,
+    of_systems,
 )
 from lfda.research.eigen import Eigenfunctions
 from lfda.results.bands import Band, Effects, Features
 from lfda.results.curves import Curve
 from lfda.results.influence import EquivalentKernel
 from lfda.results.scanning import Scan
+from lfda.results.systems import SystemFit
 from lfda.simulation.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PICTURES: list[tuple[Any, Callable[..., None]]] = [
+    (SystemFit, of_systems.draw_system),
     (Curve, of_curves.draw_curve),
     (Effects, of_bands.draw_effects),
     (Features, of_bands.draw_features),
@@ -76,6 +79,8 @@ def plot(
           posterior band is infinite the sampling one is drawn.
           ``show="phase"`` draws D^(nu+1) x against D^nu x, with nu = 1 unless it is given, and
           `marks` names times on it: a list, or a dict of texts.
+        - The fit of a system: the same, with ``show="states"`` for a panel of each, and
+          ``show="residuals"`` for how far each equation fails.
         - Any other curve, such as a component, a mean or a difference: the same.
         - Effects, a peak or a cycle.
         - Eigenfunctions: `nu`. A Green's function: `domain`, which is (0, 1) unless it is given,

@@ -8,6 +8,7 @@ import numpy as np
 
 from lfda.data.values import Array, as_derivative_order
 from lfda.errors import DataError
+from lfda.operators.system import System
 from lfda.plots import canvas
 from lfda.plots.of_bands import band_label
 from lfda.plots.phase_plane import draw_phase_plane
@@ -132,6 +133,8 @@ def _order(curve: Curve) -> int:
 def _title(curve: Curve) -> str:
     if not isinstance(curve, Fit):
         return canvas.literal(curve.term) if isinstance(curve, Component) else ""
+    if isinstance(curve.operator, System):
+        return canvas.literal(f"{curve.operator:.4}")
     if isinstance(curve.operator, dict):
         return canvas.literal(" + ".join(map(str, curve.operator)))
     return canvas.typeset(curve.operator)

@@ -14,9 +14,11 @@ from lfda.learning.profiles import Profile
 from lfda.learning.ranking import Ranking
 from lfda.plots import canvas
 from lfda.plots.of_curves import draw_lines
+from lfda.plots.of_systems import draw_residuals
 from lfda.plots.selection import Layout
 from lfda.results.fit import Fit
 from lfda.results.functionals import at
+from lfda.results.systems import SystemFit
 
 _CLOSE_SCORE = 4
 _MOST_ROWS = 12
@@ -61,6 +63,11 @@ def draw_ranking(ax: Any, ranking: Ranking) -> None:
 
 
 def draw_check(ax: Any, check: ModelCheck, *, curves: Any = None) -> None:
+    verdict = f"{'rejected' if check.pvalue <= 0.05 else 'not rejected'}, p = {check.pvalue:.3g}"
+    if isinstance(check.fit, SystemFit):
+        draw_residuals(ax, check.fit, curves)
+        ax.set_title(f"{ax.get_title()}\n{verdict}")
+        return
     layout = Layout.of(check.fit, curves, None)
     fit = layout.curve
     forced = fit.model.terms[0].forcing is not None
@@ -72,12 +79,9 @@ def draw_check(ax: Any, check: ModelCheck, *, curves: Any = None) -> None:
     noisy = not solved and np.all(fit.sigma > 0)
     if len(layout.chosen) == 1 and noisy and fit.samples.y.size <= _MOST_VALUES:
         _draw_noise(ax, fit, layout)
-    verdict = "rejected" if check.pvalue <= 0.05 else "not rejected"
     ax.set_ylabel("Lx − u" if forced else "Lx")
     ax.set_title(
-        canvas.typeset(fit.operator)
-        + f"\n{verdict}, p = {check.pvalue:.3g}"
-        + (f"; {layout.note}" if layout.note else "")
+        canvas.typeset(fit.operator) + f"\n{verdict}" + (f"; {layout.note}" if layout.note else "")
     )
     canvas.legend(ax)
 

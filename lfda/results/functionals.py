@@ -10,7 +10,7 @@ import sympy as sp
 
 from lfda.data.times import Clock, as_times
 from lfda.data.values import Array, as_derivative_order
-from lfda.errors import DataError
+from lfda.errors import DataError, Option
 from lfda.estimation.parts import Part
 from lfda.operators.operator import as_operator
 from lfda.quadrature import gauss_on
@@ -25,6 +25,8 @@ class Entry:
     start: Any
     end: Any = None
     """If given, the term is an integral from `start` to here. Both are as the caller gave them."""
+    of: str | None = None
+    """The state or term that it reads, in place of the whole curve."""
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,17 @@ class Functional:
         terms = (replace(term, start=read(term.start), end=read(term.end)) for term in self.terms)
         return Functional(tuple(terms))
 
-    def probe(self, part: Part, term: int | None, nu: int, rough: bool) -> tuple[Probe, float]:
+    def probe(self, part: Part, viewed: int | None, nu: int, rough: bool) -> tuple[Probe, float]:
         """See `views.Builder`."""
         probes, known = [replace(NOTHING, count=1)], 0.0
         for one in self.terms:
             order, weight = one.nu + nu, one.weight
+            term = viewed if one.of is None else _place(one.of, list(part.model.named))
             if one.end is None:
                 probes.append(Probe.at(np.array([one.start]), order, term).times(weight))
                 continue
             (low, high), weight = (
-                sorted((one.start, one.end)),
+                sorted(part.finite(end, term) for end in (one.start, one.end)),
                 weight * (-1) ** (one.start > one.end),
             )
             finite = [*part.model.extent, *(end for end in (low, high) if math.isfinite(end))]
@@ -96,6 +99,14 @@ class Functional:
         return Probe.total(probes), known
 
 
+def _place(name: str, names: list[Any]) -> int:
+    if name not in names:
+        raise DataError(
+            Option("of"), f" must be one of {', '.join(map(repr, names))}, not {name!r:.40}"
+        )
+    return names.index(name)
+
+
 def rule(part: Part, start: float, end: float, rough: bool, more: int = 0) -> tuple[Array, Array]:
     """Nodes and weights that integrate the part's curves. A variance integrates `rough` paths,
     which takes more nodes; but one that is averaged over λ needs few digits."""
@@ -108,24 +119,25 @@ def rule(part: Part, start: float, end: float, rough: bool, more: int = 0) -> tu
     return starts + offsets, weights
 
 
-def at(t: Any, nu: int = 0, L: Any = None) -> Functional:
-    """The value of D^nu x at one time or, given an operator, that of Lx."""
+def at(t: Any, nu: int = 0, L: Any = None, of: str | None = None) -> Functional:
+    """The value of D^nu x at one time or, given an operator, that of Lx. x is the whole curve, or
+    the state or term that `of` names."""
     time, nu = _one_time(t), as_derivative_order(nu)
     if L is None:
-        return Functional((Entry(1.0, nu, time),))
+        return Functional((Entry(1.0, nu, time, of=of),))
     operator = as_operator(nu) * as_operator(L)
     betas = operator.numeric()(as_times(time))
     return Functional(
-        tuple(Entry(float(beta), k, time) for k, beta in enumerate(betas) if beta or k == 0)
+        tuple(Entry(float(beta), k, time, of=of) for k, beta in enumerate(betas) if beta or k == 0)
     )
 
 
-def integral(a: Any, b: Any, nu: int = 0) -> Functional:
+def integral(a: Any, b: Any, nu: int = 0, of: str | None = None) -> Functional:
     """The integral of D^nu x from a to b. An end may be infinite, where the curve dies away."""
     ends = [float(end) if _is_infinite(end) else _one_time(end) for end in (a, b)]
     if as_derivative_order(nu) and not any(map(_is_infinite, ends)):
-        return at(b, nu - 1) - at(a, nu - 1)
-    return Functional((Entry(1.0, nu, *ends),))
+        return at(b, nu - 1, of=of) - at(a, nu - 1, of=of)
+    return Functional((Entry(1.0, nu, ends[0], ends[1], of),))
 
 
 def _is_infinite(time: Any) -> bool:

@@ -226,11 +226,11 @@ def _statistics(
         values = facts["parameter", name]
         yield (
             name,
-            _with_limits(values[0], *estimate.intervals[name]) if estimate else ranged(values),
+            with_limits(values[0], *estimate.intervals[name]) if estimate else ranged(values),
         )
 
 
-def _with_limits(*three: float) -> str:
+def with_limits(*three: float) -> str:
     """With more digits where the limits are close, as about a date."""
     value, low, high = three
     enough = (d for d in range(4, 11) if abs(float(f"{value:.{d}g}") - value) < (high - low) / 20)

@@ -15,13 +15,14 @@ from lfda.data.observations import Observations
 from lfda.data.values import Array, Indices
 from lfda.estimation.explanations import innovations, partly_white, recast
 from lfda.estimation.mean_curve import MeanCurve
-from lfda.estimation.parts import Part
+from lfda.estimation.parts import GivenPart, Part
 from lfda.estimation.population.subjects import Subjects
 from lfda.estimation.residuals import memory
 from lfda.estimation.run import by_default
 from lfda.lazy import cached_property
 from lfda.model.cases import Case
 from lfda.model.settings import Settings
+from lfda.results.state_errors import of_states
 from lfda.results.subject_errors import of_subjects
 from lfda.results.uncertainty import Errors, Uncertainty
 from lfda.results.views import Points, Target, View
@@ -143,9 +144,10 @@ def of_target(errors: Errors, view: View, target: Target, part: Part) -> Array:
     """A row of variances for each value, then the factor from standard errors to limits."""
     if not target.size:
         return np.ones((1, len(part.lams)))
-    if isinstance(part, Subjects):
+    if isinstance(part, GivenPart):
         fresh = _fresh(part, target.t) if errors.fresh and isinstance(target, Points) else 0
-        return of_subjects(errors, view, target, part, fresh)
+        own: Any = of_subjects if isinstance(part, Subjects) else of_states
+        return np.asarray(own(errors, view, target, part, fresh))
     table = _of_own_data(errors, view, target, part)
     if part.model.mean and errors.cov is None:
         table[:-1] += inherited(errors, view, target, part)

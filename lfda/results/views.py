@@ -124,7 +124,7 @@ class Functionals:
         probe, known = self._probe(view, part, rough)
         if view.link:
             probe, known = _linearised(view.link, part, probe)
-        if view.terms == {None}:
+        if all(term is None for *_, term in probe.kinds()):
             return Readings.of(probe), known
         return part.components.readings(probe, local=False), known
 

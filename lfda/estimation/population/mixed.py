@@ -112,7 +112,7 @@ class Likelihood:
         squares += sum(one.rest + (one.residuals(mean.coefficients) ** 2).sum() for one in white)
         bent, prior = np.ix_(*[np.diag(penalty) > 0] * 2), np.zeros(penalty.shape)
         own = inverse_root(penalty[bent])
-        prior[bent], freedom = own @ own.T, n - len(penalty) + len(own)
+        prior[bent], freedom = own @ own.T, float(n - len(penalty) + len(own))
         freedom -= min(_FOR_NOISE, freedom / 4)
         scale = variance or max(float(squares / freedom), 1e-280)
         logdet = sum(logdets) + 2 * (np.log(np.diag(own)).sum() - np.log(np.diag(mean.root)).sum())

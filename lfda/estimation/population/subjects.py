@@ -11,12 +11,11 @@ from lfda.data.samples import Samples
 from lfda.data.values import Array
 from lfda.errors import DataError
 from lfda.estimation.lam_search import Choice
-from lfda.estimation.parts import Part
+from lfda.estimation.parts import GivenPart, Part
 from lfda.estimation.population.eigenmodes import Modes
 from lfda.estimation.population.mixed import Mean, Rows, times
 from lfda.lazy import cached_property
 from lfda.model.assembly import Model
-from lfda.model.components import Components
 from lfda.model.settings import Settings
 from lfda.model.unpenalized import Covariates, FreeFunctions
 from lfda.operators.expressions import Domain
@@ -190,7 +189,7 @@ class _Curves:
 
 
 @dataclass(frozen=True, eq=False)
-class Subjects(Part):
+class Subjects(GivenPart):
     """A `Part` whose curves are predicted from a population. A `typical` one has no data of its
     own, so it is the mean."""
 
@@ -231,13 +230,6 @@ class Subjects(Part):
         values = own.mean.coefficients[:, None] if self.typical else own.coefficients(self.observed)
         return _Curves(own.columns, values, self.observed)
 
-    @cached_property
-    def components(self) -> Components:
-        return Components(self.observed.times[:, 0], [])
-
-    def alike(self) -> list[Part]:
-        return [self]
-
     def sharper(self, factor: float) -> Part:
         return self.within(root=self.population.root * np.sqrt(factor))
 
@@ -269,27 +261,6 @@ class Subjects(Part):
             table[: len(block.y), places] -= sum((one**2).sum(axis=2).T for one in roots)
         return np.asarray(np.maximum(table, 0) * (self.observed.weights > 0) + 0 * self.observed.y)
 
-    @cached_property
-    def df(self) -> Array:
-        return np.asarray(self.observed.n - self.slack.sum(axis=0))
-
-    @cached_property
-    def _precise(self) -> tuple[Array, Array]:
-        spare = self.slack.sum(axis=0)
-        return self.residuals, np.where(spare > 0, spare, np.nan)
-
-    @property
-    def residuals(self) -> Array:
-        return np.asarray(self.observed.y - self.fitted)
-
     @property
     def sigma(self) -> Array:
         return np.full(len(self.lams), self.population.sigma)
-
-    def reported(self, size: Array) -> Array:
-        return size
-
-    @cached_property
-    def cv(self) -> Array:
-        left_out = self.residuals / np.where(self.slack > 0, self.slack, np.inf)
-        return np.asarray((self.observed.weights * left_out**2).sum(axis=0) / self.observed.n)

@@ -26,6 +26,8 @@ from lfda.results.storage.data_records import data_record, labels_of, labels_rec
 from lfda.results.storage.estimate_records import asked_of, described, estimates_record, parts_of
 from lfda.results.storage.model_records import model_of, model_record
 from lfda.results.storage.population_records import population_of, population_record
+from lfda.results.storage.system_records import system_fit, system_record
+from lfda.results.systems import SystemFit
 
 
 def as_bytes(fit: Fit) -> bytes:
@@ -33,6 +35,8 @@ def as_bytes(fit: Fit) -> bytes:
     if fit.samples.lazy and fit.asked.counts_rows and fit.model.merges_copies:  # as each chunk has
         samples = without_copies(samples)
     common = Record(model=model, data=data_record(samples), labels=labels_record(fit.labels))
+    if isinstance(fit, SystemFit):
+        return packed(Record(common, system=system_record(fit)))
     if isinstance(fit, PopulationFit):
         own = Record(
             population_record(fit.model.population),
@@ -97,6 +101,9 @@ def load(path: str | PathLike[str]) -> Fit:
 
 
 def _fit_of(document: dict[str, Any]) -> Fit:
+    if "system" in document:
+        labels = labels_of(document["labels"], samples_of(document["data"]))
+        return system_fit(document["system"], model_of(document["model"], None), labels)
     if "population" in document:
         return _population_of(document)
     model, samples, parts = _solved(document)
@@ -109,7 +116,7 @@ def _population_of(document: dict[str, Any]) -> Fit:
     samples, record = samples_of(document["data"]), document["population"]
     plain = model_of(document["model"], samples.by_row.get("covariates"))
     model, labels = population_of(record, plain), labels_of(document["labels"], samples)
-    asked = replace(Settings.given(model.population.lam), criterion=str(record["criterion"]))
+    asked = Settings.given(model.population.lam, str(record["criterion"]))
     fit = PopulationFit.predicting(Request(labels, model, asked), model)
     return fit if record["whole"] else fit.only(fit.gatherer.origins, not samples.curve_shape)
 

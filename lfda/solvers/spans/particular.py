@@ -50,6 +50,7 @@ class PlainFunction:
 
     function: Callable[[Array], Any]
     steps: Array = field(default_factory=lambda: np.empty(0))
+    option: str = "forcing"
 
     def breaks(self, domain: Domain) -> Array:
         return self.steps
@@ -80,10 +81,10 @@ class PlainFunction:
         return replace(self, steps=np.append(steps, spikes))
 
     def __call__(self, t: Array) -> Array:
-        values = as_numbers(self.function(t.ravel()), "forcing")
+        values = as_numbers(self.function(t.ravel()), self.option)
         if values.shape not in ((), (t.size,)) or not np.isfinite(values).all():
             raise DataError(
-                Option("forcing"), " must give one finite number for each time in an array"
+                Option(self.option), " must give one finite number for each time in an array"
             )
         return (values * np.ones(t.size)).reshape(*t.shape, 1)
 

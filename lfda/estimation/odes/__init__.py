@@ -1,0 +1,1 @@
+"""Fitting systems of equations, by relinearising them about the present curves."""

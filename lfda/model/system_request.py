@@ -1,0 +1,300 @@
+"""The arguments of `smooth` for a system, checked once and turned into its experiments."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+import sympy as sp
+
+from lfda.data.observations import Observations
+from lfda.data.samples import Samples
+from lfda.data.values import Array, as_numbers
+from lfda.errors import DataError, NotOneOperatorError, Option
+from lfda.model.assembly import Model
+from lfda.model.constraints import as_pairs
+from lfda.model.dynamics import Dynamics, Input, Lines, dynamics_of
+from lfda.model.experiments import CONSTRAINT, Experiment
+from lfda.model.request import Request, check_bounds, prepare
+from lfda.model.settings import Settings, as_range, unknown
+from lfda.model.state_tables import StateTable
+from lfda.model.terms import Term, check_choice
+from lfda.operators.expressions import Domain
+from lfda.operators.expressions import t as time
+from lfda.operators.operator import equation
+from lfda.operators.system import System
+from lfda.solvers.spans.particular import PlainFunction
+from lfda.solvers.statespace.linearised import Seen
+
+_SAME = ("axis", "workers", "progress")
+
+
+@dataclass(frozen=True)
+class _Parameters:
+    names: list[str]
+
+    def at(self, values: Array) -> NoReturn:
+        raise DataError("this is for one linear operator, not for a system of equations")
+
+
+@dataclass(frozen=True)
+class SystemModel(Model):
+    """Its terms are the states."""
+
+    system: System = field(kw_only=True)
+    observed: tuple[str, ...] = field(kw_only=True)
+
+    @classmethod
+    def of(cls, system: System, observed: Sequence[str], plain: Model) -> "SystemModel":
+        named = {
+            name: Term(order) for name, order in zip(system.states, system.orders, strict=True)
+        }
+        family, several = _Parameters(list(system.parameters)), len(named) > 1
+        own: dict[str, Any] = {"system": system, "observed": tuple(observed)}
+        return cls(
+            named, family, plain.extent, several, noise=plain.noise, sigma=plain.sigma, **own
+        )
+
+    def least_times(self, settings: Settings) -> int:
+        return 1
+
+    def has_posterior(self, nu: int) -> bool:
+        return True
+
+    def reach(self, own: Domain) -> Domain:
+        return self.extent if self.observed[1:] else own
+
+    def problem(self, *_: Any, **__: Any) -> NoReturn:
+        _Parameters([]).at(np.empty(0))
+
+
+@dataclass(frozen=True)
+class SystemRequest:
+    request: Request
+    model: SystemModel
+    experiments: list[Experiment]
+    curves: dict[int, Observations]
+    lams: Array
+    """NaN where one is to be chosen."""
+    own_noise: bool
+    bounds: Array
+    pooled: bool
+
+
+def as_system(L: Any, y: Any, inputs: Any) -> System | None:
+    """None if L is one linear equation, or a sum of them, in plain curves."""
+    listed = L if isinstance(L, (list, tuple)) else []
+    written = any(isinstance(one, sp.Eq) or (isinstance(one, str) and "'" in one) for one in listed)
+    if isinstance(L, System) or written:
+        return System(L)
+    if isinstance(L, (str, sp.Basic)):
+        try:
+            equation(L)
+        except NotOneOperatorError:
+            return System(L)
+    if not (
+        inputs or isinstance(y, Mapping) if inputs is None or isinstance(inputs, Mapping) else True
+    ):
+        return None
+    if isinstance(L, sp.Basic) or (isinstance(L, str) and "'" in L):
+        return System(L)
+    raise DataError(
+        *([Option("inputs"), " need"] if inputs is not None else ["a dict of data needs"]),
+        ' equations that name them, such as "x\' + k*x = g*u(t)"',
+    )
+
+
+def prepare_system(t: Any, y: Any, system: System, **options: Any) -> SystemRequest:
+    lam, w, sigma, group = (options.pop(name, None) for name in ("lam", "w", "sigma", "group"))
+    noise, bounds, pooled = (
+        options.pop("noise", "auto"),
+        options.pop("bounds", None),
+        options.pop("pooled", False),
+    )
+    constraints, inputs = options.pop("constraints", None), options.pop("inputs", None)
+    same = {name: options.pop(name) for name in _SAME if name in options}
+    for name in (
+        name for name, value in options.items() if value is not None and value is not False
+    ):
+        raise DataError(
+            Option(f"{name}="),
+            " is for one linear operator, not for a system, an input or a nonlinear equation",
+        )
+    check_choice("noise", noise, ("auto",))
+    table = StateTable.of(t, y, system, w, sigma, group, inputs)
+    system, dynamics = table.system, dynamics_of(table.system)
+    timed = sp.Tuple(*system.residuals).has(time) or any(map(callable, table.inputs.values()))
+    term = Term(1, forcing=time if timed else None)
+    request = prepare(
+        table.t,
+        table.y,
+        term,
+        w=table.w,
+        sigma=table.sigma,
+        group=table.group,
+        noise=noise,
+        lam=1.0,
+        **same,
+    )
+    samples = request.labels.samples
+    if samples.full_weights or "widths" in samples.by_row:
+        raise DataError("a system takes values at points, with a weight for each")
+    labels = replace(request.labels, chosen=table.names) if table.names else request.labels
+    model, lams = (
+        SystemModel.of(system, table.observed, request.model),
+        _lams(lam, system, table.observed),
+    )
+    check_bounds(bounds, dynamics.names)
+    ranges = {str(name): ends for name, ends in (bounds or {}).items()}
+    ends = [as_range(name, ranges.get(name, (None, None))) for name in dynamics.names]
+    cells = table.cells(labels.names)
+    settings = replace(
+        Settings.given(1.0),
+        parameters=unknown(len(dynamics.names)),
+        criterion="auto" if np.isnan(lams).any() else "fixed",
+    )
+    request = replace(
+        request,
+        labels=labels,
+        model=model,
+        settings=settings.pooling() if pooled or len(cells) == 1 else settings,
+    )
+    curves = {
+        int(one.curves[0]): one
+        for batch in request.batches.map(Observations.singly)
+        for one in batch
+    }
+    held = _constraints(constraints, samples, dynamics, table.observed)
+    columns = {name: table.by_row(name, labels) for name in system.inputs}
+    experiments = [
+        _experiment(
+            dynamics,
+            own,
+            curves,
+            held,
+            [_input(name, *columns[name], samples, [*own.values()]) for name in system.inputs],
+        )
+        for cell in cells
+        if (own := {state: curve for state, curve in cell.items() if curve in curves})
+    ]
+    own_noise = sigma is None and (
+        np.isnan(lams).any() or (noise is not None and np.isinf(lams).all())
+    )
+    return SystemRequest(
+        request,
+        model,
+        experiments,
+        curves,
+        lams,
+        bool(own_noise),
+        np.reshape(ends, (-1, 2)),
+        bool(pooled),
+    )
+
+
+def _lams(lam: Any, system: System, observed: Sequence[str]) -> Array:
+    """Unless it has a λ of its own, an equation that only names a derivative holds exactly."""
+    if isinstance(lam, (list, tuple, np.ndarray)) and len(lam) == len(system.states):
+        lam = dict(zip(system.states, lam, strict=True))
+    own = {str(name): value for name, value in lam.items()} if isinstance(lam, Mapping) else {}
+    usual, found = "auto" if lam is None or isinstance(lam, Mapping) else lam, []
+    hidden = {name for name in system.states if name not in observed}
+    for name in own.keys() - {*system.states}:
+        raise DataError(
+            Option("lam"), f" names {name:.40}, but the states are {', '.join(system.states)}"
+        )
+    for name, sides, highest in zip(system.states, system.sides, system.highest, strict=True):
+        other = (highest - sides[0] + sides[1], highest + sides[0] - sides[1])
+        names = any(one.is_Symbol and one.name in hidden - {name} for one in other)
+        value = own.get(name, np.inf if names else usual)
+        if isinstance(value, str) and value.lower() in ("auto", "reml"):
+            found.append(np.nan)
+        elif isinstance(value, (Real, sp.Number)) and float(value) >= 0:
+            found.append(float(value))
+        else:
+            raise DataError(
+                Option("lam"),
+                ' of a system is "auto" or a number from 0 to inf, or a dict of those by state; '
+                f"not {value!r:.60}",
+            )
+    return np.array(found)
+
+
+def _constraints(given: Any, samples: Samples, dynamics: Dynamics, observed: Sequence[str]) -> Seen:
+    pairs, system = as_pairs([] if given is None else given), dynamics.system
+    times, rows = np.empty(len(pairs)), np.zeros((len(pairs), dynamics.d))
+    for j, (functional, _) in enumerate(pairs):
+        terms = functional.by(samples.clock).terms
+        times[j] = terms[0].start
+        for one in terms:
+            if one.of is None and observed[1:]:
+                raise DataError(
+                    Option("constraints"),
+                    f' must name their states, as in at(0, of="{observed[0]}")',
+                )
+            entry, beyond = dynamics.entry(system.place(one.of or observed[0]), one.nu)
+            if beyond or one.end is not None or one.start != times[j]:
+                raise DataError(
+                    "in a system, each of the ",
+                    Option("constraints"),
+                    " is at one time, on states or their derivatives below the equations' orders",
+                )
+            rows[j, entry] += one.weight
+    if not np.abs(rows).sum(axis=1).all():
+        raise DataError("one of the ", Option("constraints"), " has terms that cancel")
+    return Seen(times, rows, np.array([float(value) for _, value in pairs]), np.ones(len(pairs)))
+
+
+def _input(name: str, given: Any, by_row: bool, samples: Samples, curves: list[int]) -> Input:
+    if by_row:
+        rows = slice(None) if samples.owner is None else samples.owner == curves[0]
+        given = samples.t[rows], given[rows, curves[0] % given.shape[1]]
+    if isinstance(given, tuple):
+        t, values = samples.clock.read(given[0], name), as_numbers(given[1], name)
+        if (
+            t.ndim != 1
+            or t.shape != values.shape
+            or np.isinf(values).any()
+            or np.isnan(values).all()
+        ):
+            raise DataError(
+                f"the input {name} needs a finite value for each of its times, or NaN for a few"
+            )
+        (known,) = np.isfinite(values).nonzero()
+        order = known[np.argsort(t[known], kind="stable")]
+        turns = np.diff(values[order], prepend=np.nan, append=np.nan) != 0
+        return Input(Lines(t[order], values[order]), t[order][turns[1:] | turns[:-1]])
+    if hasattr(given, "pieces"):
+        if len(given) > 1:
+            raise DataError(f"the input {name} must be one curve, not {len(given)}")
+        return Input(given, given.pieces(*samples.domain)[0])
+    grid = np.union1d(samples.t, np.linspace(*samples.domain, 2**15 + 1))
+    function = PlainFunction(given, option="inputs").with_steps(grid)
+    return Input(function, function.steps)
+
+
+def _experiment(
+    dynamics: Dynamics,
+    own: dict[int, int],
+    curves: dict[int, Observations],
+    held: Seen,
+    inputs: list[Input],
+) -> Experiment:
+    units, data = np.eye(dynamics.d)[dynamics.firsts], [curves[curve] for curve in own.values()]
+    each = [
+        Seen(one.t, units[[state] * len(one.t)], one.y[:, 0], one.w)
+        for state, one in zip(own, data, strict=True)
+    ]
+    seen = Seen(*map(np.concatenate, zip(*each, held, strict=True)))
+    states = np.repeat([*own, CONSTRAINT], [len(one.t) for one in [*each, held]])
+    ends, order = (
+        np.concatenate([held.t, *(one.extent[:, 0] for one in data)]),
+        np.argsort(seen.t, kind="stable"),
+    )
+    if not np.ptp(ends):
+        raise DataError("a system needs data at 2 or more distinct times")
+    domain = float(ends.min()), float(ends.max())
+    return Experiment(
+        dynamics, Seen(*(one[order] for one in seen)), states[order], inputs, domain, own
+    )
