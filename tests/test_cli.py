@@ -366,3 +366,31 @@ def test_a_population_with_its_mean_and_components(capsys, tmp_path):
     assert_column(found["scores"]["PC2"], lfda.pca(fit).scores[:, 1])
     assert main(["show", saved, "--mean", "--at", "3", "--band"]) == 0
     assert_column(columns_of(capsys.readouterr().out)["mean_lower"], fit.mean().band([3]).lower)
+
+
+def test_a_name_in_an_equation_is_its_column(capsys):
+    flags = ["-L", "x' + k*x = g*reflux", "--lam", "inf", "--json"]
+    for more in ([], ["--value", "tray47"]):
+        assert main(["smooth", str(DATA / "refinery.csv"), *flags, *more]) == 0
+        found = json.loads(capsys.readouterr().out)
+        assert found["curves"] == ["tray47"]
+        assert found["parameters"] == pytest.approx({"g": -0.2087, "k": 0.02328}, 3e-4)
+
+
+def test_hidden_states_and_their_constraints(capsys):
+    data, text = lfda.datasets.load("theophylline"), "g' = -ka*g; conc' = ka*g - ke*conc"
+    flags = ["--group", "subject", "-L", text, "--constraint", "conc(0) = 0", "--lam", "inf"]
+    assert main(["smooth", str(data.path), *flags, "--components", "--at", "1"]) == 0
+    options = {"group": data.group, "constraints": [(lfda.at(0), 0)], "lam": np.inf}
+    fit = lfda.smooth(data.t, {"conc": data.y}, text, **options)
+    assert_column(columns_of(capsys.readouterr().out)["g"], fit.components["g"](1))
+
+
+def test_inspect_shows_a_system(capsys):
+    assert main(["inspect", "g' = -2*g; c' = 2*g - c", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["states"], found["operators"]["c"]) == (
+        ["g", "c"],
+        str(lfda.Operator("(D + 1)*(D + 2)")),
+    )
+    assert {"g": "0", "c": "exp(-t)"} in found["solutions"]

@@ -49,6 +49,11 @@ KINDS = {
     "population": lambda: lfda.population(T, ONE, group=np.arange(40) % 7, unpenalized=WHO),
     "one of a population": lambda: lfda.population(T, Y, lfda.harmonic(1), period=1)[1],
     "lazy population": lambda: lfda.population(ARRAY.chunk(site=2)),
+    "input": lambda: smooth(T, ONE, "x' + k*x = g*u(t)", inputs={"u": np.cos(6 * T)}),
+    "system": lambda: smooth(
+        T, {"x": Y[:, 1], "y": np.cos(6 * T) + ONE / 9}, "x' = w*y; y' = -w*x"
+    ),
+    "subject of a system": lambda: smooth(T, Y, "x'' = -k*sin(x)", lam=0.01, pooled=True)[2],
     "sum": lambda: smooth(T, ONE, {"trend": 2, "season": Term(2, period=0.3)}, lam=1e-3),
     "free sum": lambda: smooth(T, ONE, {"trend": 2, "cycle": "D^2 + 400"}),
     "shape": lambda: smooth(T, Y, shape="decreasing"),

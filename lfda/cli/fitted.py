@@ -82,7 +82,7 @@ def fitted_table(options: Namespace, table: Table, fit: Any, times: Any) -> pd.D
         (name + suffix, own[:, j]) for j, name in enumerate(table.values) for suffix, own in found
     ]
     if options.components and isinstance(fit, SystemFit):
-        columns += _hidden_states(options, fit, times, len(keys[1]))
+        columns += _hidden_states(options, fit, times, len(columns[0][1]))
     name, uses = Counter(name for name, _ in columns).most_common(1)[0]
     if uses > 1:
         raise DataError(f"two columns would be named {name!r}; choose curves with --value")

@@ -69,7 +69,7 @@ def add_operator(parser: ArgumentParser, sums: bool = True) -> None:
         "--operator",
         action=Once,
         type=operator_or_order,
-        help="an operator, m for D^m, or ODEs, which may name columns; free parameters are estimated",
+        help="an operator, m for D^m, or ODEs, which may name columns; parameters are estimated",
     )
     add.add_argument(
         "--targets",

@@ -13,7 +13,7 @@ from lfda.operators.system import System
 
 def names_in_equations(flags: Namespace) -> tuple[list[str], set[str]]:
     """The states of any that need a system, and all the other names."""
-    states, others = [], set[str]()
+    states, others = list[str](), set[str]()
     for text in [vars(flags).get("operator"), *vars(flags).get("operators", [])]:
         if isinstance(text, str) and ("'" in text or "/dt" in text):
             with suppress(OperatorError):  # the fit will say why

@@ -152,7 +152,9 @@ class System:
         return f'System("{self}")'
 
     def __str__(self) -> str:
-        return "; ".join(self.equations())
+        """Estimates that have been put in are rounded."""
+        numbers = sp.Tuple(*self.residuals).atoms(sp.Rational)
+        return "; ".join(self.equations(10 if any(one.q > 10**10 for one in numbers) else None))
 
     def __format__(self, spec: str) -> str:
         return "; ".join(self.equations(int(spec.strip(".g")) if spec else None))

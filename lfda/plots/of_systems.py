@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy
 
 from lfda.plots import canvas
 from lfda.plots.of_curves import draw_curve, draw_lines
@@ -53,7 +54,7 @@ def draw_system(
                 own, fit.only(np.array(places), False) if places and lone else curve, **options
             )
             own.set(title="", ylabel=canvas.derivative_label(nu or 0, canvas.literal(name)))
-            own.label_outer()
+            own.set_xlabel(own.get_xlabel() * (own is axes[-1]))
             if own is not ax and own.get_legend():
                 own.get_legend().remove()
 
@@ -75,7 +76,17 @@ def draw_residuals(ax: Any, fit: SystemFit, curves: Any = None, domain: Any = No
         layout.given_domain or len(subjects.chosen) == 1,
     )
     for own, j in zip(canvas.panels(ax, len(loose)), loose, strict=True):
-        draw_lines(own, subjects, tables[j])
+        colours = draw_lines(own, subjects, tables[j])
+        if len(colours) == 1 and np.any(values := np.ravel(tables[j])):
+            # The residual of a fit that follows the data is mostly their noise.
+            own.lines[-1].set(linewidth=0.6, alpha=0.5)
+            x, width = subjects.axis(own), len(values) / 60
+            own.plot(
+                x,
+                scipy.ndimage.gaussian_filter1d(values, width),
+                color=colours[0],
+                label="local mean",
+            )
+            canvas.legend(own)
         canvas.reference(own)
         own.set(title=canvas.literal(fit.model.system.equations(5)[j]), ylabel="left − right")
-        own.label_outer()

@@ -8,13 +8,14 @@ import numpy as np
 from lfda.data.values import Array
 from lfda.errors import DataError, Option
 from lfda.estimation.odes.courses import Course
+from lfda.estimation.odes.meshing import LONGEST, refined
 from lfda.estimation.odes.newton import Guess
 from lfda.results.uncertainty import Errors, largest_error
 from lfda.results.views import Points, Target, View
 from lfda.solvers.probes import Probe
 from lfda.solvers.statespace.paths import Path
 
-_MOST_AT_ONCE, _STEP = 200, 1e-3
+_MOST_AT_ONCE, _STEP, _SHORT = 200, 1e-3, 1e-4
 
 
 def of_states(errors: Errors, view: View, target: Target, part: Course, fresh: Any) -> Array:
@@ -51,13 +52,16 @@ class _Reader:
             (chosen, *experiment.dynamics.entry(part.state if term is None else term, nu))
             for chosen, nu, term in probe.kinds()
         ]
-        # At a node the variance is exact, but a short step would spoil a high derivative.
-        mesh = np.unique(
-            np.concatenate([path.mesh, *(probe.t[own] for own, _, nu in self.kinds if not nu)])
-        )
-        self.guess = part.run.guess.changed(
+        # At a node the variance is exact, but a very short step would spoil a derivative's.
+        mesh = np.union1d(path.mesh, probe.t)
+        spoilt = mesh[:-1][np.diff(mesh) < _SHORT * np.ptp(mesh) / len(mesh)]
+        plain = np.concatenate([path.mesh, *(probe.t[own] for own, _, nu in self.kinds if not nu)])
+        mesh, whole = np.union1d(np.setdiff1d(mesh, spoilt), plain), part.run.guess
+        self.guess = whole.changed(
             experiments=[experiment], paths=[Path.of(path, mesh, path.stages)]
         )
+        if path is not whole.paths[part.number] and np.isfinite(whole.lams).any():
+            self.guess = refined(self.guess, np.inf, LONGEST)
 
     def _posterior(self, guess: Guess, white: bool) -> Array:
         (sweep,), probe, whole = guess.sweeps, self.probe, self.part.run.guess

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -88,7 +89,7 @@ def _rank(stages: list[Guess]) -> tuple[int, float]:
     return short, float(np.log(_cost(stages)))
 
 
-def _searched(guesser: Guesser, exact: Array) -> list[Guess]:
+def _searched(guesser: Guesser, exact: Any) -> list[Guess]:
     """The stages of the best start. Starts come in batches, of which the best after two stages goes
     on. The search ends when the residuals look like noise, or when two batches have agreed."""
     guesses, system = iter(guesser), guesser.dynamics.system

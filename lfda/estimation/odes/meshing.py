@@ -11,7 +11,7 @@ from lfda.quadrature import subdivide
 from lfda.solvers.statespace.linearised import Linearised
 from lfda.solvers.statespace.paths import Path
 
-_LONGEST, _TOLERANCE, _NONLINEAR = 0.5, 3e-8, 30
+LONGEST, _TOLERANCE, _NONLINEAR = 0.5, 3e-8, 30
 """A step in time constants, and its last term in the state's size; which a nonlinear system may
 exceed so many times. Errors at the mesh itself are about the square of that."""
 _MOST_FOR_RATES, _MOST_STEPS = 5000, 200_000
@@ -62,11 +62,11 @@ def finished(guess: Guess, held: Collection[int] = ()) -> Guess:
     """Converged, on meshes that need no more steps."""
     ease = 1 if guess.experiments[0].dynamics.system.is_linear else _NONLINEAR
     for _ in range(30):
-        guess = refined(guess, _TOLERANCE * ease, _LONGEST * ease**0.25)
+        guess = refined(guess, _TOLERANCE * ease, LONGEST * ease**0.25)
         guess, settled = guess.converged(_SETTLED * ease**2, held)
         if not settled:
             break
-        if (finer := refined(guess, 3 * _TOLERANCE * ease, 1.5 * _LONGEST * ease**0.25)) is guess:
+        if (finer := refined(guess, 3 * _TOLERANCE * ease, 1.5 * LONGEST * ease**0.25)) is guess:
             return guess
         guess = finer
     raise DivergedError

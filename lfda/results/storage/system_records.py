@@ -33,7 +33,7 @@ def system_record(fit: SystemFit) -> Record:
     system, runs, parts = fit.model.system, fit.runs, list[Any](fit.parts)
     if any(
         vanishes(again - own) is False
-        for again, own in zip(System(str(system)).residuals, system.residuals, strict=True)
+        for again, own in zip(System(system.equations()).residuals, system.residuals, strict=True)
     ):
         raise DataError(f"{system:.6} cannot be stored, as its text would mean something else")
     curves = [

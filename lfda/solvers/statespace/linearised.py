@@ -17,6 +17,8 @@ from lfda.solvers.statespace.recording import Recording
 from lfda.solvers.statespace.recursions import accumulate, later, sandwich
 from lfda.solvers.statespace.space import FAINT, StateSpace
 
+_TRACE = 1e-100
+
 
 class Seen(NamedTuple):
     """Observations of row·z, in order of time."""
@@ -92,7 +94,10 @@ class Sweep:
         P[moves], C[moves] = free[..., :d], root.mT[:, ::-1, ::-1]
         self.drift = np.zeros((count, d, free.shape[2] - d))
         self.drift[moves] = free[..., d:]
-        weight, row = np.full((count, 1, 1), FAINT), np.zeros((count, d, 1))
+        # What a fast mode could explain only by being vast must become a residual before its weight
+        # underflows. So a slot without data holds one entry, very faintly, where it is.
+        weight = np.full((count, 1, 1), _TRACE * seen.w.min())
+        row = np.eye(d)[np.arange(count) % d, :, None]
         weight[self.at_data, 0, 0], row[self.at_data, :, 0] = seen.w, seen.rows
         P, C = P.reshape(count, -1, 1), C.reshape(count, -1, 1)
         space = StateSpace((d,), (False,), False, P, C, weight, np.zeros((count, 0, 1)), row)
@@ -117,10 +122,9 @@ class Sweep:
             inputs[1:, :d] = -steps.triangles[:-1] @ drift[1:]
         sides = accumulate(steps.carry, steps.forward[:, :d] @ inputs)
         inputs[:, :d] += later(sides)
-        rows = np.zeros((d + len(y), d + y.shape[1]))
+        rows = np.zeros((d + len(inputs), d + y.shape[1]))
         rows[:d] = np.c_[steps.triangles[-1], -sides[-1]] * np.sqrt(steps.sizes[-1]).T
-        news = steps.forward[self.at_data, d:] @ inputs[self.at_data]
-        rows[d:, d:] = news[:, 0] * np.sqrt(steps.surprise[self.at_data, None])
+        rows[d:, d:] = (steps.forward[:, d:] @ inputs)[:, 0] * np.sqrt(steps.surprise[:, None])
         return inputs, rows
 
     @cached_property
