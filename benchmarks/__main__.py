@@ -13,6 +13,7 @@ SECTIONS = (
     "defaults",
     "losses",
     "populations",
+    "systems",
     "limits",
     "coverage",
     "learning",
@@ -40,6 +41,7 @@ def main() -> None:
         "defaults": (given.peers, given.share),
         "losses": (given.peers,),
         "populations": (given.peers,),
+        "systems": (given.share,),
         "limits": (given.share,),
         "learning": (given.share,),
     }

@@ -21,4 +21,10 @@ assert_allclose([area.estimate[1], peak.time.estimate[1]], [201.7, 2.042], rtol=
 assert_allclose([area.estimate.median(), peak.time.estimate.median()], [106.4, 2.070], rtol=1e-3)
 assert ((area.lower < area.estimate) & (area.lower > 0)).all()
 
+# As two compartments, with no drug in the blood at first, the amount in the gut comes out too.
+model, first = "g' = -ka*g; c' = ka*g - ke*c", [(lfda.at(0, of="c"), 0)]
+both = lfda.smooth(data.t, {"c": data.y}, model, group=data.group, constraints=first)
+print(both, both.components["g"].band(0).to_frame().round(2), sep="\n\n")
+assert_allclose(list(both[1].parameters.values()), [1.777, 0.05395], rtol=1e-3)
+
 lfda.plot(fit).figure.savefig("theophylline.png")

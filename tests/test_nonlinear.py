@@ -61,7 +61,7 @@ def test_at_an_infinite_lam_the_fit_is_least_squares_from_the_truth(name):
 @pytest.mark.parametrize("name", CASES)
 def test_no_starting_values_are_needed_and_limits_cover(name):
     text, parameters, _, t, sd, _ = CASES[name]
-    fits = [smooth(t, data, text) for data in samples(name, 10 if name == "hidden" else 60)]
+    fits = [smooth(t, data, text) for data in samples(name, 10 if name == "hidden" else 100)]
     assert max(np.max(fit.sigma) for fit in fits) < 1.5 * sd
     low, high = np.transpose([list(fit.intervals.values()) for fit in fits], (2, 0, 1))
     assert np.mean((low < parameters) & (parameters < high)) >= 0.9
