@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 SECTIONS = (
     "speed",
+    "races",
     "width",
     "scale",
     "defaults",
@@ -32,13 +33,14 @@ def main() -> None:
     sections = given.sections or SECTIONS
     if set(sections) - set(SECTIONS):
         parser.error(f"the sections are {', '.join(SECTIONS)}")
-    if {"speed", "defaults", "losses", "populations"} & set(sections) and not (
+    if {"speed", "races", "defaults", "losses", "populations"} & set(sections) and not (
         given.peers and (given.peers / "r").is_dir()
     ):
         parser.error("these sections need --peers; docs/performance.md says how to install them")
     arguments = {
         "speed": (given.peers, given.plot),
         "defaults": (given.peers, given.share),
+        "races": (given.peers,),
         "losses": (given.peers,),
         "populations": (given.peers,),
         "systems": (given.share,),
