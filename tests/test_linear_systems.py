@@ -1,5 +1,7 @@
 """Fits of linear systems, against the scalar solver and a dense one in mpmath."""
 
+import math
+from functools import partial
 from itertools import pairwise
 
 import mpmath as mp
@@ -278,3 +280,29 @@ def test_pda_finds_the_coupling():
 def test_refusals(y, options, message):
     with pytest.raises(DataError, match=message):
         smooth(T, y, **{"L": DOSE} | options)
+
+
+def test_an_input_with_its_own_times_is_matched_by_them(refinery):
+    t, level, reflux = refinery
+    fit = partial(smooth, t, level, "x' + k*x = g*u(t)", lam=np.inf)
+    assert (
+        fit(inputs={"u": pd.Series(reflux, t)[::-1]}).parameters
+        == fit(inputs={"u": reflux}).parameters
+    )
+    for u, message in [
+        ((t[:50], reflux[:50]), "only a part"),
+        (None, "each time"),
+        (math.sin, "array of times"),
+    ]:
+        with pytest.raises(DataError, match=message):
+            fit(inputs={"u": u})
+
+
+@pytest.mark.parametrize("rate", [1, 10])
+def test_a_growing_mode_keeps_its_limits(rate):
+    t = np.linspace(0, 30, 200)
+    y = RNG.normal(np.exp(rate * (t - 30)), 0.01)
+    fit = smooth(t, y, System(f"x' = {rate}*x"), lam=np.inf, noise=None)
+    mode = np.exp(rate * (t - 30))
+    np.testing.assert_allclose(fit.fitted, mode * (mode @ y) / (mode @ mode), atol=1e-9)
+    np.testing.assert_allclose(fit.band().se, fit.sigma * mode / np.linalg.norm(mode), atol=1e-8)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sympy as sp
 from scipy.integrate import solve_bvp, solve_ivp
 from scipy.optimize import least_squares
 
@@ -141,3 +142,57 @@ def test_the_plot_has_a_panel_for_each_state():
         times, values = ax.lines[0].get_data()
         np.testing.assert_allclose(values, state(times))
         assert ax.get_ylabel() == name
+
+
+def simulated(text, values, first, t, sd, seed):
+    system = lfda.System(text).subs(values)
+    slopes = sp.lambdify([system.entries], list(system.first_order().values()))
+    run = solve_ivp(lambda _, z: slopes(z), t[[0, -1]], first, t_eval=t, rtol=1e-9, atol=1e-11)
+    return {system.states[0]: np.random.default_rng(seed).normal(run.y[0], sd)}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("text", "values", "first", "end", "sd"),
+    [
+        ("x'' = k*(y - x) - a*x; y'' = k*(x - y) - a*y", {"a": 4, "k": 0.6}, [1, 0, 0, 0], 30, 0.1),
+        (
+            "x' = a/(1+z^3) - x; y' = a/(1+x^3) - y; z' = a/(1+y^3) - z",
+            {"a": 10},
+            [1, 2, 3],
+            30,
+            0.1,
+        ),
+        (
+            "I' = E/4 - g*I; E' = b*S*I - E/4; S' = -b*S*I",
+            {"b": 6e-4, "g": 0.15},
+            [5, 0, 995],
+            100,
+            4,
+        ),
+    ],
+    ids=["beats", "repressilator", "epidemic"],
+)
+def test_one_observed_state_is_enough(text, values, first, end, sd, seed):
+    t = np.linspace(0, end, 110)
+    fit = smooth(t, simulated(text, values, first, t, sd, seed), text)
+    assert fit.parameters == pytest.approx(values, 0.25)
+    assert fit.sigma == pytest.approx(sd, 0.2)
+    assert fit.df == pytest.approx(len(values) + len(first))
+
+
+def test_a_hidden_predator_leaves_only_its_scale_open():
+    t, (data,) = CASES["prey"][3], samples("prey", 1)
+    fit = smooth(t, {"x": data["x"]}, PREY)
+    held = smooth(t, {"x": data["x"]}, lfda.System(PREY).subs({"b": 1}))
+    assert fit.undetermined == ["b", "y"]
+    np.testing.assert_allclose(
+        [fit.intervals[name] for name in "acd"], list(held.intervals.values()), 0.01
+    )
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_state_with_few_points_is_not_taken_for_exact(count):
+    t, (data,) = CASES["prey"][3], samples("prey", 1)
+    fit = smooth(t, data | {"y": np.where(np.arange(61) < count, data["y"], np.nan)}, PREY)
+    assert 0.1 < fit.sigma[1] < 2

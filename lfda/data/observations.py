@@ -198,14 +198,24 @@ class Observations:
         count = len(self.curves)
         return [self] if count == 1 else [self.only(slice(j, j + 1)) for j in range(count)]
 
+    @property
+    def _own_designs(self) -> list[Array]:
+        design = self.times, self.weights, self.extent, *self.by_row.values()
+        return [one.reshape(-1, len(self.curves)) for one in design if one.shape[-1] > 1]
+
+    @property
+    def all_differ(self) -> bool:
+        """Quickly, and only if it is sure."""
+        sums = (np.einsum("i,ij->j", np.cos(np.arange(len(one))), one) for one in self._own_designs)
+        ordered = np.sort(sum(sums, np.zeros(len(self.curves))))
+        return bool((np.diff(ordered) > 1e-13 * np.abs(ordered[1:])).all())
+
     @cached_property
     def twins(self) -> list[Indices]:
         """The places of the curves, gathered by design."""
         if self.shared:
             return [np.arange(len(self.curves))]
-        design = self.times, self.weights, self.extent, *self.by_row.values()
-        own = [values for values in design if values.shape[-1] > 1]
-        keys = np.concatenate([values.reshape(-1, len(self.curves)) for values in own]).T
+        keys = np.concatenate(self._own_designs).T
         found: dict[bytes, list[int]] = {}
         for place, key in enumerate(np.ascontiguousarray(keys)):
             found.setdefault(key.tobytes(), []).append(place)

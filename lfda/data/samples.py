@@ -112,7 +112,7 @@ class Samples:
         """Values at the batches' rows, laid out as `y` is. Later ones overwrite earlier, and
         a curve that is in none is NaN."""
         if len(filled) == 1 and filled[0][0].y.base is self.y:  # nothing was sorted or left out
-            return filled[0][1]
+            return filled[0][1].copy()
         sparse = self.any_missing or elsewhere == 0
         table = np.full(self.y.shape, elsewhere) if sparse else np.empty(self.y.shape)
         unfit = np.ones(self.count, bool)
@@ -253,9 +253,10 @@ def _cut(whole: Observations) -> Iterator[Observations]:
     if len(whole.curves) == 1:
         yield whole
         return
-    common = [twins for twins in whole.twins if len(twins) >= _TWINS or len(whole.twins) == 1]
+    every = [] if whole.all_differ else whole.twins
+    common = [twins for twins in every if len(twins) >= _TWINS or len(every) == 1]
     pieces = [whole.sharing(twins) for twins in common]
-    if rest := [twins for twins in whole.twins if len(twins) < _TWINS and len(whole.twins) > 1]:
+    if (rest := [twins for twins in every if len(twins) < _TWINS and len(every) > 1]) or not every:
         pieces.append(whole.only(np.sort(np.concatenate(rest))) if common else whole)
     for piece in pieces:
         n, count = piece.y.shape

@@ -110,9 +110,14 @@ class StateTable:
         if callable(given) or (isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0])):
             return given, False
         axes, stacked = axes_of(given), len(self.observed) if samples.owner is not None else 1
-        if len(axes) == 1 and self.t is None and axes[0].labels is not None:
+        # Labels that are times say when it was measured; whole numbers may only number rows.
+        labelled = len(axes) == 1 and axes[0].labels is not None
+        if labelled and (
+            self.t is None
+            or (stacked == 1 and samples.owner is None and axes[0].labels.dtype.kind in "fMm")
+        ):
             return (axes[0].labels, given), False
-        values = as_numbers(layout.weights(given, name) if layout else given, name)
+        values = np.atleast_1d(as_numbers(layout.weights(given, name) if layout else given, name))
         values = (
             np.tile(values, stacked) if values.ndim == 1 else np.moveaxis(values, samples.axis, 0)
         )

@@ -19,7 +19,7 @@ from lfda.model.experiments import CONSTRAINT, Experiment
 from lfda.model.request import Request, check_bounds, prepare
 from lfda.model.settings import Settings, as_range, unknown
 from lfda.model.state_tables import StateTable
-from lfda.model.terms import Term, check_choice
+from lfda.model.terms import Term
 from lfda.operators.expressions import Domain
 from lfda.operators.expressions import t as time
 from lfda.operators.operator import equation
@@ -121,7 +121,8 @@ def prepare_system(t: Any, y: Any, system: System, **options: Any) -> SystemRequ
             Option(f"{name}="),
             " is for one linear operator, not for a system, an input or a nonlinear equation",
         )
-    check_choice("noise", noise, ("auto",))
+    if noise is not None and noise != "auto":
+        raise DataError(Option("noise"), ' of a system is "auto" or ', Option("noise=None"))
     table = StateTable.of(t, y, system, w, sigma, group, inputs)
     system, dynamics = table.system, dynamics_of(table.system)
     timed = sp.Tuple(*system.residuals).has(time) or any(map(callable, table.inputs.values()))
@@ -263,6 +264,10 @@ def _input(name: str, given: Any, by_row: bool, samples: Samples, curves: list[i
             )
         (known,) = np.isfinite(values).nonzero()
         order = known[np.argsort(t[known], kind="stable")]
+        own = samples.t[slice(None) if samples.owner is None else samples.owner == curves[0]]
+        slack = max(np.diff(t[order]).max(initial=0), 0.05 * np.ptp(own))
+        if own.min() < t[order[0]] - slack or t[order[-1]] + slack < own.max():
+            raise DataError(f"the input {name} has values over only a part of the data's times")
         turns = np.diff(values[order], prepend=np.nan, append=np.nan) != 0
         return Input(Lines(t[order], values[order]), t[order][turns[1:] | turns[:-1]])
     if hasattr(given, "pieces"):

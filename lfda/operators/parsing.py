@@ -260,6 +260,10 @@ class _Reader:
         arguments = [_function(self.value(node)) for node in nodes]
         if name.rstrip("'") in self.unknowns and arguments == [t]:
             return self.word(name)
+        if name.rstrip("'") in self.unknowns:
+            raise OperatorError(
+                f"{name:.40} is taken at t alone; give a first value as a constraint"
+            )
         if name == "CRootOf":
             polynomial = sp.Poly(arguments[0])
             limits.check_order(polynomial.degree())

@@ -35,7 +35,13 @@ def draw_system(
     }
     lone = len(next(iter(states.values()))) == 1
     usual = (
-        "states" if lone and len(states) > 1 and curves is None and panels is not False else "curve"
+        "states"
+        if lone
+        and len(states) > 1
+        and len(fit) == len(fit.model.observed)
+        and curves is None
+        and panels is not False
+        else "curve"
     )
     show = canvas.one_of(show or usual, ["curve", "states", "residuals", "phase"])
     if show == "residuals":

@@ -185,7 +185,6 @@ class Fit(Curve):
         """The weights that were given, or that ``noise="by_time"`` found."""
         return self.samples.w
 
-    @cached_property
     def _fitted(self) -> Array:
         table = self.gatherer.by_row(_fitted, np.nan)
         return unlinked(self._link, table) if self._link else table
@@ -193,14 +192,14 @@ class Fit(Curve):
     @cached_property
     def fitted(self) -> Any:
         """Shaped and ordered like y, with a value where y is missing too."""
-        return self.labels.like_y(self._fitted.copy())
+        return self.labels.like_y(self._fitted())
 
     @cached_property
     def residuals(self) -> Any:
         """y − fitted."""
         if self.model.link and not self._link:
             raise DataError("residuals are on the data's scale; take those of the fit itself")
-        return self.labels.like_y(self.samples.y - self._fitted)
+        return self.labels.like_y(self.samples.y - self._fitted())
 
     @cached_property
     def leverage(self) -> Any:
@@ -313,7 +312,7 @@ class Fit(Curve):
 
     def error_covariance(self) -> Array:
         """An estimate of the errors' full covariance Σe from many curves, to pass as `cov`."""
-        return matrices.error_covariance(self.parts, self.samples, self.samples.y - self._fitted)
+        return matrices.error_covariance(self.parts, self.samples, self.samples.y - self._fitted())
 
     def equivalent_kernel(self, t0: Any, nu: int = 0) -> EquivalentKernel:
         """The weight that the estimate of D^nu x at t0 gives each observation, shaped like y."""

@@ -131,7 +131,13 @@ class SystemFit(Fit):
                 np.ravel([read(part) for part in own])
                 for read in (lambda p: p.observed.n, lambda p: p.sigma)
             )
-            seen = f"{ranged(n)} points, σ {ranged(sigma)}" if own else "not observed"
+            seen = (
+                f"{ranged(n)} points{' each' * (subjects > 1)}, σ {ranged(sigma)}"
+                if own
+                else "observed"
+                if name in model.observed
+                else "not observed"
+            )
             rows.append(
                 (
                     f"State {name}",

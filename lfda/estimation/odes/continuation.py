@@ -20,7 +20,9 @@ from lfda.model.experiments import Experiment
 
 _MULTIPLES = 0.1, 1, 10, 100, 1e3, 1e4, 1e6, np.inf
 _ROUGH, _SAME = 1e-3, 0.02
-_BATCH, _BATCH_IF_HIDDEN, _MOST_STARTS = 2, 4, 24
+_BATCHES, _FENCE, _STEPS_IN_A_SEARCH = 12, 100, 400
+_ENOUGH = 6
+"""Residual df, with fewer of which a state's noise leans on that of the rest."""
 _TELLING = 30
 """Residuals, with fewer of which a false optimum can pass for a good one."""
 _PRICE_OF_A_LAM = 4
@@ -55,24 +57,35 @@ def _resized(guess: Guess, observed: list[int]) -> Guess:
     return guess.changed(sizes=sizes)
 
 
-def _rising(guess: Guess, observed: list[int], exact: Array) -> Iterator[Guess]:
-    """It skips to λ = ∞ once the equations all but hold, and stops if they cannot be made to."""
-    held = False
+def _rising(guess: Guess, observed: list[int], exact: Array, fenced: bool) -> Iterator[Guess]:
+    """It skips to λ = ∞ once the equations all but hold, and stops if they cannot be made to. Until
+    then `fenced` parameters keep their signs, and stay within reach of their sizes."""
+    held, bounds = False, guess.bounds
+    fence = np.sort(guess.parameters[:, None] * [1 / _FENCE, _FENCE]).T.clip(*bounds.T).T
     with suppress(DivergedError):
         for multiple in _MULTIPLES:
             if held and multiple < np.inf:
                 continue
-            first = multiple == _MULTIPLES[0]
+            first, last = multiple == _MULTIPLES[0], multiple == np.inf
             guess = guess if first else _resized(guess, observed)
-            guess = guess.changed(lams=np.where(exact, np.inf, multiple * guess.units))
-            guess = (
-                guess.mended() if first else refined(guess, 0.03, 3) if multiple >= 10 else guess
-            )
-            guess, settled = guess.converged(_ROUGH, most=30 if multiple == np.inf or first else 12)
-            if multiple == np.inf and not settled:
+            lams = np.where(exact, np.inf, multiple * guess.units)
+            guess = guess.changed(lams=lams, bounds=fence if fenced and not last else bounds)
+            if first:
+                guess = guess.mended()
+            elif multiple >= 10:
+                guess = refined(guess, 0.03, 3, _STEPS_IN_A_SEARCH)
+            guess, settled = guess.converged(_ROUGH, most=20 if first or last else 10)
+            if last and not (settled and is_rigid(guess)):
                 return
             held = multiple > 1 and _strain(guess) < 0.03 * guess.sse + 1e-9 * guess.scale
-            yield guess
+            yield guess.changed(bounds=bounds)
+
+
+def is_rigid(guess: Guess) -> bool:
+    """Near a pole, or through a vast gain, even the stand-in for λ = ∞ lets curves follow noise."""
+    pairs = zip(guess.experiments, leverages(guess), strict=True)
+    df = sum(own[one.is_data].sum() for one, own in pairs)
+    return bool(df < guess.d * len(guess.paths) + len(guess.parameters) + 0.5)
 
 
 def _strain(guess: Guess) -> float:
@@ -90,17 +103,19 @@ def _rank(stages: list[Guess]) -> tuple[int, float]:
 
 
 def _searched(guesser: Guesser, exact: Any) -> list[Guess]:
-    """The stages of the best start. Starts come in batches, of which the best after two stages goes
-    on. The search ends when the residuals look like noise, or when two batches have agreed."""
-    guesses, system = iter(guesser), guesser.dynamics.system
-    batch = _BATCH if len(guesser.observed) == len(system.states) else _BATCH_IF_HIDDEN
+    """The stages of the best start. Starts come in batches, of which the best after a few stages
+    goes on. The search ends when the residuals look like noise; or, if every state is observed,
+    when three batches have agreed."""
+    guesses, hidden = iter(guesser), ~np.isin(range(len(exact)), guesser.observed)
+    batch, trial, patience = (3, 3, _BATCHES) if hidden.any() else (2, 2, 2)
     best: list[Guess] = []
     agreed = 0
-    hidden = ~np.isin(range(len(exact)), guesser.observed)
-    for _ in range(_MOST_STARTS // batch):
-        # With an equation of its own to ease, a hidden state would shrink as its gain grew.
-        runs = [_rising(one, guesser.observed, exact | hidden) for one in islice(guesses, batch)]
-        begun = [(stages, run) for run in runs if len(stages := list(islice(run, 2))) == 2]
+    for turn in range(_BATCHES):
+        # With an equation of its own to ease, a hidden state can shrink as its gain grows; but an
+        # exact one may find no solution from a poor start. So they take turns.
+        how = guesser.observed, exact | hidden * (turn % 2 == 0), hidden.any() and turn % 4 < 3
+        runs = [_rising(one, *how) for one in islice(guesses, batch)]
+        begun = [(stages, run) for run in runs if len(stages := list(islice(run, trial))) == trial]
         if not begun:
             continue
         stages, run = min(begun, key=lambda pair: _cost(pair[0]))
@@ -111,7 +126,7 @@ def _searched(guesser: Guesser, exact: Any) -> list[Guess]:
         elif not best or _rank(stages) < _rank(best):
             best, agreed = stages, 0
         clean = np.isinf(best[-1].lams).all() and _is_noise(best[-1])
-        if agreed + clean + (clean and lag_one(best[-1])[1] >= _TELLING) >= 2:
+        if agreed >= patience or (clean and (agreed or lag_one(best[-1])[1] >= _TELLING)):
             break
     return best
 
@@ -153,11 +168,9 @@ def _with_own_noise(guess: Guess, observed: list[int]) -> Guess:
             [[one[states == j].sum() for j in observed] for one in (squares, slack)]
         )
         sizes = guess.sizes[guess.experiments[0].dynamics.firsts[observed]] ** 2
-        # One with too few points to tell is as noisy, for its size, as the rest.
         usual = sizes * (sums / sizes).sum() / max(spare.sum(), 1)
-        logs = -np.log(
-            np.where(spare > 2, sums / spare.clip(2), usual) + 1e-16 * sizes * given.mean()
-        )
+        lent = np.maximum(_ENOUGH - spare, 0)
+        logs = -np.log((sums + lent * usual) / (spare + lent) + 1e-16 * sizes * given.mean())
         weights = np.ones(len(guess.weights))
         weights[observed] = np.exp(logs - logs.mean())
         settled = np.abs(np.log(weights / guess.weights)).max() < 0.02
@@ -173,8 +186,8 @@ def fitted(experiments: Sequence[Experiment], wishes: Wishes) -> Found:
             return _fitted(list(experiments), wishes)
     except DivergedError:
         raise DataError(
-            "the fit of these equations did not converge. Check them and their units, narrow the "
-            "parameters by ",
+            "the fit of these equations did not converge. Check them and their units, give or "
+            "change the ",
             Option("bounds"),
             ", or give a smaller ",
             Option("lam"),
@@ -185,7 +198,8 @@ def _fitted(experiments: list[Experiment], wishes: Wishes) -> Found:
     guesser, free = Guesser(experiments, wishes.bounds), np.isnan(wishes.lams)
     system, observed, ones = guesser.dynamics.system, guesser.observed, np.ones(len(free))
     weighed = observed * (wishes.own_noise and len(observed) > 1)
-    tuner = Tuner(wishes.sigma, np.flatnonzero(free).tolist(), weighed[1:])
+    telling = [j for j in weighed if sum((one.states == j).sum() for one in experiments) > _ENOUGH]
+    tuner = Tuner(wishes.sigma, np.flatnonzero(free).tolist(), telling[1:])
     if system.is_linear and not system.parameters:
         stages = [next(iter(guesser)).changed(lams=ones * np.inf)]
     elif not (stages := _searched(guesser, np.isinf(wishes.lams) & (wishes.lams != np.inf).any())):
@@ -200,11 +214,14 @@ def _fitted(experiments: list[Experiment], wishes: Wishes) -> Found:
         return with_all_data(nearest.changed(lams=lams, weights=weights), experiments)
 
     rigid = None
-    with suppress(*[DivergedError] * bool(free.any())):
+    with suppress(DivergedError):
         if np.isfinite(lams).any():
             rigid = replace(tuner, equations=[]).tuned(near(lams).converged(_ROUGH)[0])
         else:
-            rigid = finished(_with_own_noise(near(lams), weighed))
+            found = finished(_with_own_noise(near(lams), weighed))
+            rigid = found if is_rigid(found) else None
+    if rigid is None and not free.any():
+        raise DivergedError
     bases, bar = [], np.inf
     if rigid:
         if not free.any() or rigid.sse < 1e4 * rigid.rounding:

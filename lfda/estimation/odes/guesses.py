@@ -22,7 +22,7 @@ from lfda.quadrature import subdivide
 from lfda.solvers.statespace.paths import Path
 
 _STAGES, _LEAST_STEPS, _ROWS, _ROWS_PER_DF = 3, 60, 200, 4
-_SPREAD = 1.3
+_SPREADS = 1.2, 0.6, 2
 """Of the logarithms of the random multiples."""
 
 
@@ -40,7 +40,9 @@ class Guesser:
             for j in self.observed
         ]
         self.levels = np.array([np.sqrt(np.mean(y**2)) or 1 for y in data])
-        self.spreads = np.fmax([y.std() for y in data], 1e-6 * self.levels)
+        self.spreads = np.fmax(
+            [y.std() for y in data], [1e-6 if y[3:].size else 0.5 for y in data] * self.levels
+        )
         slopes = np.concatenate([np.diff(path.states, axis=0) for path in self.paths])[:, firsts]
         self.rate = (
             max(float(np.max(np.abs(slopes).sum(axis=0) / self.spreads)) / len(self.paths), 2)
@@ -106,8 +108,10 @@ class Guesser:
                 self.experiments, paths, values, weights, np.zeros(p), sizes, self.rate, self.bounds
             )
             yield guess if guess.is_finite else guess.changed(paths=list(map(_positive, paths)))
-            signs = np.where(rng.random(len(balanced)) < 0.2 * (turn > 3), -1, 1)
-            drawn = balanced * signs * np.exp(_SPREAD * rng.standard_normal(len(balanced)))
+            signs = np.where(rng.random(len(balanced)) < 0.3 * (turn > 3 and turn % 4 == 0), -1, 1)
+            drawn = (
+                balanced * signs * np.exp(_SPREADS[turn % 3] * rng.standard_normal(len(balanced)))
+            )
 
 
 def _positive(path: Path) -> Path:

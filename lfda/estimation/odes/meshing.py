@@ -14,8 +14,8 @@ from lfda.solvers.statespace.paths import Path
 LONGEST, _TOLERANCE, _NONLINEAR = 0.5, 3e-8, 30
 """A step in time constants, and its last term in the state's size; which a nonlinear system may
 exceed so many times. Errors at the mesh itself are about the square of that."""
-_MOST_FOR_RATES, _MOST_STEPS = 5000, 200_000
-"""Steps beside the data's. Past the first, a stiff system is divided only where its curves bend."""
+_MOST_FOR_RATES = 5000
+"""Steps beside the data's. Past these, a stiff system is divided only where its curves bend."""
 _SETTLED = 1e-13
 
 
@@ -26,25 +26,23 @@ def _rates(linear: Linearised) -> Array:
     )
 
 
-def refined(guess: Guess, tolerance: float, longest: float, stages: int = 0) -> Guess:
+def refined(guess: Guess, tolerance: float, longest: float, most: int = _MOST_FOR_RATES) -> Guess:
     """Itself, if its meshes will do."""
     paths, _ = [], guess.sweeps
     for experiment, path, linear in zip(guess.experiments, guess.paths, guess.linear, strict=True):
         sizes = np.fmax(guess.sizes[: guess.d], np.ptp(path.states, axis=0) / 3)
-        excess, own = (path.errors() / sizes).max(axis=1) / tolerance, stages or path.stages
+        excess, own = (path.errors() / sizes).max(axis=1) / tolerance, path.stages
         by_rate = _rates(linear) * path.widths / longest
-        spare = max(_MOST_FOR_RATES + experiment.n - len(excess), 0) / by_rate.sum().clip(1)
+        spare = max(most + experiment.n - len(excess), 0) / by_rate.sum().clip(1)
         by_error = np.where(excess > 1, 1.2 * excess ** (1 / own), 1).clip(1, 4) * (
             own == path.stages
         )
         counts = np.ceil(np.fmax(by_error, np.where(by_rate > 1, 1.2 * by_rate, 1) * min(spare, 1)))
         counts[path.widths < 1e-9 * np.ptp(path.mesh)] = 1
-        if counts.sum() > _MOST_STEPS + 4 * experiment.n:
+        if counts.sum() > 10 * most + 4 * experiment.n:
             raise DivergedError
         mesh = np.union1d(path.mesh, subdivide(path.mesh, counts))
-        paths.append(
-            path if (len(mesh), own) == (len(path.mesh), path.stages) else Path.of(path, mesh, own)
-        )
+        paths.append(path if len(mesh) == len(path.mesh) else Path.of(path, mesh, own))
     return guess if paths == list(guess.paths) else guess.changed(paths=paths).mended()
 
 

@@ -49,7 +49,7 @@ class Guess:
 
     def changed(self, **changes: Any) -> "Guess":
         other = replace(self, **changes)
-        if "linear" in vars(self) and changes.keys() <= {"weights", "lams", "sizes"}:
+        if "linear" in vars(self) and changes.keys() <= {"weights", "lams", "sizes", "bounds"}:
             vars(other)["linear"] = self.linear
         return other
 

@@ -85,17 +85,30 @@ class Run:
         )
 
     @cached_property
+    def gauge(self) -> list[int]:
+        """The fewest parameters that, if they are held, leave the others determined."""
+        guess, held = self.guess, list[int]()
+        both = [
+            guess.shared([guess.triangle(one.rows, k * RIDGE) for one in guess.sweeps])
+            for k in (10, 100)
+        ]
+        for j in (j for j, name in enumerate(self.names) if name in self.open_ones):
+            loose, tight = (_covariance(one, held)[j, j] for one in both)
+            held += [j] * bool(loose > 3 * tight)
+        return held
+
+    @cached_property
     def covariance(self) -> Array:
         """Of the parameters, as the linearised model has it."""
-        root = np.linalg.inv(self.guess.information[:-1, :-1])
-        return np.asarray(root @ root.T * self.tuner.variance(self.guess))
+        return _covariance(self.guess.information, self.gauge) * self.tuner.variance(self.guess)
 
     def profiled(self, axis: int, value: float, start: Guess) -> tuple[Guess, float]:
         """The best fit with one parameter held, and its rise in deviance; inf if there is none."""
-        change = (
-            self.covariance[axis] / self.covariance[axis, axis] * (value - start.parameters[axis])
+        row, held = (
+            self.covariance[axis],
+            [axis, *self.gauge * (self.names[axis] not in self.open_ones)],
         )
-        change = np.where(np.isin(self.names, self.open_ones), 0, change)
+        change = row / (row[axis] or 1) * (value - start.parameters[axis])
         change = np.clip(start.parameters + change, *start.bounds.T) - start.parameters
         change[axis] = value - start.parameters[axis]
         try:
@@ -103,9 +116,9 @@ class Run:
                 moved = start.stepped(change)[0]
                 moved = moved if moved.is_finite else start.changed(parameters=moved.parameters)
                 if np.isinf(start.lams).all():
-                    found, settled = moved.mended().converged(1e-6, [axis], most=40)
+                    found, settled = moved.mended().converged(1e-6, held, most=40)
                 else:
-                    found, settled = self.tuner.tuned(moved, [axis]), True
+                    found, settled = self.tuner.tuned(moved, held), True
                 rise = self.tuner.tilted(found) - self.tuner.tilted(self.guess)
         except DivergedError:
             return start, np.inf
@@ -174,6 +187,12 @@ class Run:
             if np.isinf(ends).any() or (value in ends and ends[0] < ends[1])
         )
         return sorted({*self.open_ones, *loose})
+
+
+def _covariance(information: Array, held: list[int]) -> Array:
+    free = np.delete(np.eye(len(information) - 1), held, axis=1)
+    root = free @ np.linalg.inv(np.linalg.qr(information[:-1, :-1] @ free, "r"))
+    return np.asarray(root @ root.T)
 
 
 def _left_open(guess: Guess) -> list[str]:

@@ -1,1 +1,1 @@
-"""Saved fits. docs/saved-fits.md states the format."""
+"""Saved fits. docs/architecture.md states the format."""

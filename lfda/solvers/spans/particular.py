@@ -81,7 +81,12 @@ class PlainFunction:
         return replace(self, steps=np.append(steps, spikes))
 
     def __call__(self, t: Array) -> Array:
-        values = as_numbers(self.function(t.ravel()), self.option)
+        try:
+            values = as_numbers(self.function(t.ravel()), self.option)
+        except (TypeError, ValueError) as error:
+            raise DataError(
+                Option(self.option), f" must work on an array of times, as np.where does: {error}"
+            ) from error
         if values.shape not in ((), (t.size,)) or not np.isfinite(values).all():
             raise DataError(
                 Option(self.option), " must give one finite number for each time in an array"
