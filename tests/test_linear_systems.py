@@ -306,3 +306,15 @@ def test_a_growing_mode_keeps_its_limits(rate):
     mode = np.exp(rate * (t - 30))
     np.testing.assert_allclose(fit.fitted, mode * (mode @ y) / (mode @ mode), atol=1e-9)
     np.testing.assert_allclose(fit.band().se, fit.sigma * mode / np.linalg.norm(mode), atol=1e-8)
+
+
+def test_labelled_columns_are_matched_by_their_labels():
+    table = pd.DataFrame(
+        {"t": T, "who": np.arange(25) % 2, "x": Y, "y": np.cos(2 * T), "w": 1 + T, "u": T**2}
+    )
+    back, text = table[::-1], "x' = 2*y; y' = u(t) - 2*x"
+    for group in (None, table.who):
+        fit = partial(smooth, table.t, L=text, lam=1, group=group)
+        expected = fit(table[["x", "y"]], w=table.w, inputs={"u": table.u})
+        found = fit({"x": table.x, "y": back.y}, w=back.w, inputs={"u": back.u})
+        np.testing.assert_allclose(found(AT), expected(AT), 1e-9)

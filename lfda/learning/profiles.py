@@ -1,7 +1,7 @@
 """The criterion along one parameter."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -46,7 +46,7 @@ def profile(
 ) -> Profile:
     """The profile likelihood of a parameter that all curves share. It takes `smooth`'s options."""
     if system := as_system(L, y, options.get("inputs")):
-        given = prepare_system(t, y, system, bounds=bounds, **options | {"pooled": True})
+        given = replace(prepare_system(t, y, system, bounds=bounds, **options), pooled=True)
         axis, (run,) = _axis(name, given.model.family.names), runs(given)
         best, interval = run.guess.parameters[axis], run.intervals[str(name)]
         grid = _grid(

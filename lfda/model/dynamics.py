@@ -1,9 +1,8 @@
-"""A system's residuals and their Jacobian in numbers, and the inputs that drive it."""
+"""A system's residuals and their Jacobian in numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -14,28 +13,6 @@ from lfda.lazy import cached_property
 from lfda.operators.expressions import Domain, t
 from lfda.operators.numeric import Functions
 from lfda.operators.system import System, named
-
-
-@dataclass(frozen=True)
-class Input:
-    """A function of flat times, and where it has kinks or steps."""
-
-    function: Callable[[Array], Any]
-    breaks: Array
-
-    def __call__(self, times: Array) -> Array:
-        return np.reshape(self.function(times.ravel()), times.shape)
-
-
-@dataclass(frozen=True)
-class Lines:
-    """Measured values joined by lines, and held beyond the ends."""
-
-    t: Array
-    values: Array
-
-    def __call__(self, times: Array) -> Array:
-        return np.interp(times, self.t, self.values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,8 @@ import numpy as np
 
 from lfda.data.values import Array, Indices
 from lfda.lazy import cached_property
-from lfda.model.dynamics import Dynamics, Input
+from lfda.model.driving import Input
+from lfda.model.dynamics import Dynamics
 from lfda.operators.expressions import Domain
 from lfda.quadrature import within
 from lfda.solvers.statespace.linearised import Linearised, Seen

@@ -1,6 +1,6 @@
 """The arguments of `smooth` for a system, checked once and turned into its experiments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NoReturn
@@ -8,26 +8,27 @@ from typing import Any, NoReturn
 import numpy as np
 import sympy as sp
 
+from lfda.data.labels import Labels
 from lfda.data.observations import Observations
 from lfda.data.samples import Samples
-from lfda.data.values import Array, as_numbers
+from lfda.data.values import Array
 from lfda.errors import DataError, NotOneOperatorError, Option
 from lfda.model.assembly import Model
 from lfda.model.constraints import as_pairs
-from lfda.model.dynamics import Dynamics, Input, Lines, dynamics_of
+from lfda.model.driving import Input, by_subject
+from lfda.model.dynamics import Dynamics, dynamics_of
 from lfda.model.experiments import CONSTRAINT, Experiment
-from lfda.model.request import Request, check_bounds, prepare
-from lfda.model.settings import Settings, as_range, unknown
+from lfda.model.request import Bounds, Request, check_bounds, prepare
+from lfda.model.settings import Settings, as_range
 from lfda.model.state_tables import StateTable
 from lfda.model.terms import Term
 from lfda.operators.expressions import Domain
 from lfda.operators.expressions import t as time
 from lfda.operators.operator import equation
 from lfda.operators.system import System
-from lfda.solvers.spans.particular import PlainFunction
 from lfda.solvers.statespace.linearised import Seen
 
-_SAME = ("axis", "workers", "progress")
+_OF_AN_OPERATOR = "is for one linear operator, not for a system, an input or a nonlinear equation"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class _Parameters:
     names: list[str]
 
     def at(self, values: Array) -> NoReturn:
-        raise DataError("this is for one linear operator, not for a system of equations")
+        raise DataError(f"this {_OF_AN_OPERATOR}")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class SystemModel(Model):
         return self.extent if self.observed[1:] else own
 
     def problem(self, *_: Any, **__: Any) -> NoReturn:
-        _Parameters([]).at(np.empty(0))
+        raise DataError(f"this {_OF_AN_OPERATOR}")
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,8 @@ def as_system(L: Any, y: Any, inputs: Any) -> System | None:
             equation(L)
         except NotOneOperatorError:
             return System(L)
-    if not (
-        inputs or isinstance(y, Mapping) if inputs is None or isinstance(inputs, Mapping) else True
-    ):
+    has_inputs = bool(inputs) if isinstance(inputs, Mapping) else inputs is not None
+    if not (has_inputs or isinstance(y, Mapping)):
         return None
     if isinstance(L, sp.Basic) or (isinstance(L, str) and "'" in L):
         return System(L)
@@ -105,93 +105,70 @@ def as_system(L: Any, y: Any, inputs: Any) -> System | None:
     )
 
 
-def prepare_system(t: Any, y: Any, system: System, **options: Any) -> SystemRequest:
-    lam, w, sigma, group = (options.pop(name, None) for name in ("lam", "w", "sigma", "group"))
-    noise, bounds, pooled = (
-        options.pop("noise", "auto"),
-        options.pop("bounds", None),
-        options.pop("pooled", False),
-    )
-    constraints, inputs = options.pop("constraints", None), options.pop("inputs", None)
-    same = {name: options.pop(name) for name in _SAME if name in options}
-    for name in (
-        name for name, value in options.items() if value is not None and value is not False
-    ):
-        raise DataError(
-            Option(f"{name}="),
-            " is for one linear operator, not for a system, an input or a nonlinear equation",
-        )
+def prepare_system(
+    t: Any,
+    y: Any,
+    system: System,
+    *,
+    lam: Any = "auto",
+    pooled: bool = False,
+    w: Any = None,
+    noise: str | None = "auto",
+    sigma: Any = None,
+    constraints: Any = None,
+    inputs: Any = None,
+    bounds: Bounds = None,
+    axis: int | None = None,
+    group: Any = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **others: Any,
+) -> SystemRequest:
+    for name, value in others.items():
+        if value is not None and value is not False:
+            raise DataError(Option(f"{name}="), f" {_OF_AN_OPERATOR}")
     if noise is not None and noise != "auto":
         raise DataError(Option("noise"), ' of a system is "auto" or ', Option("noise=None"))
     table = StateTable.of(t, y, system, w, sigma, group, inputs)
-    system, dynamics = table.system, dynamics_of(table.system)
-    timed = sp.Tuple(*system.residuals).has(time) or any(map(callable, table.inputs.values()))
-    term = Term(1, forcing=time if timed else None)
-    request = prepare(
-        table.t,
-        table.y,
-        term,
-        w=table.w,
-        sigma=table.sigma,
-        group=table.group,
-        noise=noise,
-        lam=1.0,
-        **same,
-    )
-    samples = request.labels.samples
-    if samples.full_weights or "widths" in samples.by_row:
-        raise DataError("a system takes values at points, with a weight for each")
-    labels = replace(request.labels, chosen=table.names) if table.names else request.labels
-    model, lams = (
-        SystemModel.of(system, table.observed, request.model),
-        _lams(lam, system, table.observed),
-    )
-    check_bounds(bounds, dynamics.names)
+    request = _as_plain_curves(table, noise=noise, axis=axis, workers=workers, progress=progress)
+    model = SystemModel.of(table.system, table.observed, request.model)
+    lams, names = _lams(lam, table.system, table.observed), model.family.names
+    check_bounds(bounds, names)
     ranges = {str(name): ends for name, ends in (bounds or {}).items()}
-    ends = [as_range(name, ranges.get(name, (None, None))) for name in dynamics.names]
-    cells = table.cells(labels.names)
-    settings = replace(
-        Settings.given(1.0),
-        parameters=unknown(len(dynamics.names)),
-        criterion="auto" if np.isnan(lams).any() else "fixed",
-    )
+    ends = np.reshape([as_range(name, ranges.get(name, (None, None))) for name in names], (-1, 2))
+    chosen = bool(np.isnan(lams).any())
     request = replace(
-        request,
-        labels=labels,
-        model=model,
-        settings=settings.pooling() if pooled or len(cells) == 1 else settings,
+        request, model=model, settings=Settings.given(1, "auto" if chosen else "fixed")
     )
-    curves = {
-        int(one.curves[0]): one
-        for batch in request.batches.map(Observations.singly)
-        for one in batch
-    }
-    held = _constraints(constraints, samples, dynamics, table.observed)
-    columns = {name: table.by_row(name, labels) for name in system.inputs}
-    experiments = [
-        _experiment(
-            dynamics,
-            own,
-            curves,
-            held,
-            [_input(name, *columns[name], samples, [*own.values()]) for name in system.inputs],
-        )
-        for cell in cells
-        if (own := {state: curve for state, curve in cell.items() if curve in curves})
-    ]
-    own_noise = sigma is None and (
-        np.isnan(lams).any() or (noise is not None and np.isinf(lams).all())
-    )
-    return SystemRequest(
-        request,
-        model,
-        experiments,
-        curves,
-        lams,
-        bool(own_noise),
-        np.reshape(ends, (-1, 2)),
-        bool(pooled),
-    )
+    singles = (one for batch in request.batches.map(Observations.singly) for one in batch)
+    curves = {int(one.curves[0]): one for one in singles}
+    experiments = list(_experiments(table, request.labels, curves, constraints))
+    own_noise = sigma is None and (chosen or bool(noise and np.isinf(lams).all()))
+    return SystemRequest(request, model, experiments, curves, lams, own_noise, ends, bool(pooled))
+
+
+def _as_plain_curves(table: StateTable, **options: Any) -> Request:
+    """Their checks, labels and batches are those of any data."""
+    formulas = sp.Tuple(*table.system.residuals)
+    timed = formulas.has(time) or any(map(callable, table.inputs.values()))
+    term = Term(1, forcing=time if timed else None)  # so that t keeps its origin
+    (t, y, w), options["group"] = table.data, table.group
+    request = prepare(t, y, term, w=w, sigma=table.sigma, lam=1.0, **options)
+    if (samples := request.labels.samples).full_weights or "widths" in samples.by_row:
+        raise DataError("a system takes values at points, with a weight for each")
+    return replace(request, labels=replace(request.labels, chosen=table.names))
+
+
+def _experiments(
+    table: StateTable, labels: Labels, curves: dict[int, Observations], constraints: Any
+) -> Iterator[Experiment]:
+    dynamics, timed = dynamics_of(table.system), table.data.t is None
+    held = _constraints(constraints, labels.samples, dynamics, table.observed)
+    inputs = [by_subject(name, given, labels, timed) for name, given in table.inputs.items()]
+    for cell in table.cells(labels.samples.count):
+        if own := {state: curve for state, curve in cell.items() if curve in curves}:
+            first = next(iter(own.values()))
+            yield _experiment(dynamics, own, curves, held, [one(first) for one in inputs])
 
 
 def _lams(lam: Any, system: System, observed: Sequence[str]) -> Array:
@@ -199,7 +176,7 @@ def _lams(lam: Any, system: System, observed: Sequence[str]) -> Array:
     if isinstance(lam, (list, tuple, np.ndarray)) and len(lam) == len(system.states):
         lam = dict(zip(system.states, lam, strict=True))
     own = {str(name): value for name, value in lam.items()} if isinstance(lam, Mapping) else {}
-    usual, found = "auto" if lam is None or isinstance(lam, Mapping) else lam, []
+    usual, found = "auto" if isinstance(lam, Mapping) else lam, []
     hidden = {name for name in system.states if name not in observed}
     for name in own.keys() - {*system.states}:
         raise DataError(
@@ -207,8 +184,8 @@ def _lams(lam: Any, system: System, observed: Sequence[str]) -> Array:
         )
     for name, sides, highest in zip(system.states, system.sides, system.highest, strict=True):
         other = (highest - sides[0] + sides[1], highest + sides[0] - sides[1])
-        names = any(one.is_Symbol and one.name in hidden - {name} for one in other)
-        value = own.get(name, np.inf if names else usual)
+        defines = any(one.is_Symbol and one.name in hidden - {name} for one in other)
+        value = own.get(name, np.inf if defines else usual)
         if isinstance(value, str) and value.lower() in ("auto", "reml"):
             found.append(np.nan)
         elif isinstance(value, (Real, sp.Number)) and float(value) >= 0:
@@ -245,38 +222,6 @@ def _constraints(given: Any, samples: Samples, dynamics: Dynamics, observed: Seq
     if not np.abs(rows).sum(axis=1).all():
         raise DataError("one of the ", Option("constraints"), " has terms that cancel")
     return Seen(times, rows, np.array([float(value) for _, value in pairs]), np.ones(len(pairs)))
-
-
-def _input(name: str, given: Any, by_row: bool, samples: Samples, curves: list[int]) -> Input:
-    if by_row:
-        rows = slice(None) if samples.owner is None else samples.owner == curves[0]
-        given = samples.t[rows], given[rows, curves[0] % given.shape[1]]
-    if isinstance(given, tuple):
-        t, values = samples.clock.read(given[0], name), as_numbers(given[1], name)
-        if (
-            t.ndim != 1
-            or t.shape != values.shape
-            or np.isinf(values).any()
-            or np.isnan(values).all()
-        ):
-            raise DataError(
-                f"the input {name} needs a finite value for each of its times, or NaN for a few"
-            )
-        (known,) = np.isfinite(values).nonzero()
-        order = known[np.argsort(t[known], kind="stable")]
-        own = samples.t[slice(None) if samples.owner is None else samples.owner == curves[0]]
-        slack = max(np.diff(t[order]).max(initial=0), 0.05 * np.ptp(own))
-        if own.min() < t[order[0]] - slack or t[order[-1]] + slack < own.max():
-            raise DataError(f"the input {name} has values over only a part of the data's times")
-        turns = np.diff(values[order], prepend=np.nan, append=np.nan) != 0
-        return Input(Lines(t[order], values[order]), t[order][turns[1:] | turns[:-1]])
-    if hasattr(given, "pieces"):
-        if len(given) > 1:
-            raise DataError(f"the input {name} must be one curve, not {len(given)}")
-        return Input(given, given.pieces(*samples.domain)[0])
-    grid = np.union1d(samples.t, np.linspace(*samples.domain, 2**15 + 1))
-    function = PlainFunction(given, option="inputs").with_steps(grid)
-    return Input(function, function.steps)
 
 
 def _experiment(

@@ -118,61 +118,39 @@ class SystemFit(Fit):
         return self
 
     def report(self) -> Summary:
-        model, parts, runs = self.model, self.courses, self.runs
-        equations, how = (
-            model.system.equations(8),
-            "as given" if self.criterion == "fixed" else "chosen by REML",
-        )
+        system, parts, runs = self.model.system, self.courses, self.runs
         subjects = len({(part.run, part.number) for part in parts})
-        rows: list[Words] = [("Equation", text) for text in equations]
-        for j, name in enumerate(model.system.states):
-            own = [part for part in parts if part.state == j]
-            n, sigma = (
-                np.ravel([read(part) for part in own])
-                for read in (lambda p: p.observed.n, lambda p: p.sigma)
-            )
-            seen = (
-                f"{ranged(n)} points{' each' * (subjects > 1)}, σ {ranged(sigma)}"
-                if own
-                else "observed"
-                if name in model.observed
-                else "not observed"
+        how = "as given" if self.criterion == "fixed" else "chosen by REML"
+        how += ", pooled" * (len(runs) < subjects)
+        rows: list[Words] = [("Equation", text) for text in system.equations(8)]
+        for j, name in enumerate(system.states):
+            data = _data_of(
+                [part for part in parts if part.state == j], name in self.model.observed
             )
             rows.append(
                 (
                     f"State {name}",
-                    f"{seen}; λ {ranged(np.array([run.guess.lams[j] for run in runs]))}",
+                    f"{data}; λ {ranged(np.array([run.guess.lams[j] for run in runs]))}",
                 )
             )
-        rows.append(
-            (
-                "Fit",
-                f"{subjects} subject{'s' * (subjects > 1)}; λ {how}"
-                + ", pooled" * (len(runs) < subjects),
-            )
-        )
-        rows.append(
-            (
-                "df",
-                ranged(
-                    np.array(
-                        [sum(one.n for one in run.guess.experiments) - run.spare for run in runs]
-                    )
-                ),
-            )
-        )
-        for j, name in enumerate(model.system.parameters):
+        rows.append(("Fit", f"{subjects} subject{'s' * (subjects > 1)}; λ {how}"))
+        rows.append(("df", ranged(np.array([run.df for run in runs]))))
+        for j, name in enumerate(system.parameters):
             values = np.array([run.guess.parameters[j] for run in runs])
-            rows.append(
-                (
-                    name,
-                    ranged(values)
-                    if runs[1:]
-                    else with_limits(values[0], *runs[0].intervals[name]),
-                )
-            )
+            text = ranged(values) if runs[1:] else with_limits(values[0], *runs[0].intervals[name])
+            rows.append((name, text))
         wild = np.concatenate([wild_times(part) for part in parts])
         return Summary(rows, [*_notes(runs), *wild_notes(wild, self.samples.clock, robust=False)])
+
+
+def _data_of(parts: list[Part], observed: bool) -> str:
+    if not parts:
+        return "observed" if observed else "not observed"
+    n, sigma = (
+        np.ravel([part.observed.n for part in parts]),
+        np.ravel([part.sigma for part in parts]),
+    )
+    return f"{ranged(n) if np.ptp(n) else n[0]} points{' each' * (len(n) > 1)}, σ {ranged(sigma)}"
 
 
 def _residuals(t: Array, part: Any) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -160,9 +161,22 @@ def largest_error(covariance: Array, freedom: float, level: float) -> float:
     """A quantile of the largest standardized error, from seeded draws of the errors and of σ."""
     size = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
     values, vectors = np.linalg.eigh(covariance / np.outer(size, size))
-    root = (vectors * np.sqrt(np.abs(values)))[:, values > 1e-4].astype(np.float32)
-    rng = np.random.default_rng(0)
-    largest = np.abs(root @ rng.standard_normal((root.shape[1], _DRAWS), np.float32)).max(0)
+    count = np.count_nonzero(np.cumsum(np.abs(values)) > 1e-4 * len(values))
+    root = (vectors * np.sqrt(np.abs(values)))[:, : -count - 1 : -1].astype(np.float32)
+    draws, largest = _draws(-(-count // 64) * 64), []
+    for block in draws:
+        errors = root @ block[:count]
+        largest.append(np.maximum(errors.max(axis=0), -errors.min(axis=0)))
+    spreads: Any = 1
     if freedom < np.inf:
-        largest = largest / np.sqrt(rng.chisquare(max(freedom, 1), _DRAWS) / max(freedom, 1))
-    return float(np.quantile(largest, level))
+        spreads = np.sqrt(
+            np.random.default_rng(1).chisquare(max(freedom, 1), _DRAWS) / max(freedom, 1)
+        )
+    return float(np.quantile(np.concatenate(largest) / spreads, level))
+
+
+@lru_cache(maxsize=2)
+def _draws(count: int) -> Any:
+    """In blocks that stay in the cache. The first rows do not depend on the count."""
+    table = np.random.default_rng(0).standard_normal((count, _DRAWS // 250, 250), np.float32)
+    return table.swapaxes(0, 1).copy()

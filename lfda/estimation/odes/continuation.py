@@ -113,7 +113,11 @@ def _searched(guesser: Guesser, exact: Any) -> list[Guess]:
     for turn in range(_BATCHES):
         # With an equation of its own to ease, a hidden state can shrink as its gain grows; but an
         # exact one may find no solution from a poor start. So they take turns.
-        how = guesser.observed, exact | hidden * (turn % 2 == 0), hidden.any() and turn % 4 < 3
+        how = (
+            guesser.observed,
+            exact | hidden * (turn % 2 == 0),
+            bool(hidden.any()) and turn % 4 < 3,
+        )
         runs = [_rising(one, *how) for one in islice(guesses, batch)]
         begun = [(stages, run) for run in runs if len(stages := list(islice(run, trial))) == trial]
         if not begun:

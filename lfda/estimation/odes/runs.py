@@ -57,6 +57,10 @@ class Run:
         pairs = zip(self.guess.experiments, self.leverages, strict=True)
         return float(sum((1 - own)[one.is_data].sum() for one, own in pairs))
 
+    @property
+    def df(self) -> float:
+        return sum(one.n for one in self.guess.experiments) - self.spare
+
     @cached_property
     def sigma(self) -> float:
         if self.tuner.sigma or self.spare < 1e-6:

@@ -132,6 +132,10 @@ class Spectrum:
             some = [(t, columns[:, : -(-8 // len(series))]) for t, columns in series[:8]]
             frequencies, power = sampling.up_to(high + 2 / sampling.span).periodogram(some)
             least = 0 if asked or low else 0.7 * power.max()
+            if least and len(some) == some[0][1].shape[1] == 1:  # the highest of mere noise
+                least = max(
+                    least, min(math.log(len(power)) + 2, len(some[0][0]) / 6) * power.mean()
+                )
             lowest = low if asked or low else sampling.highest
             tops = peaks(
                 frequencies,

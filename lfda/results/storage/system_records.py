@@ -13,7 +13,8 @@ from lfda.estimation.odes.runs import Run
 from lfda.estimation.odes.tuning import Tuner
 from lfda.estimation.parts import Part
 from lfda.model.assembly import Model
-from lfda.model.dynamics import Dynamics, Input, Lines, dynamics_of
+from lfda.model.driving import Input, Lines
+from lfda.model.dynamics import Dynamics, dynamics_of
 from lfda.model.experiments import Experiment
 from lfda.model.settings import Settings
 from lfda.model.system_request import SystemModel
