@@ -126,6 +126,15 @@ def refinery():
     return data.t, *data.y.T[[data.names.index("tray47"), data.names.index("reflux")]]
 
 
+@pytest.mark.parametrize("lam", [0, 1e-14, 1e-10, 1e-5, 1e12, "auto"])
+def test_hidden_states_of_a_solution_come_back_too(lam):
+    A = np.random.default_rng(5).uniform(-1.5, 1.5, (3, 3)).round(2)
+    truth = scipy.linalg.expm(A * T[:, None, None]) @ [1, -2, 0.5]
+    fit = smooth(T, {"x": truth[:, 0]}, text_of(A.tolist()), lam=lam)
+    found = np.transpose([one(T) for one in fit.components.values()])
+    np.testing.assert_allclose(found, truth, 0, 1e-9 * np.abs(truth).max())
+
+
 def test_the_refinery_follows_its_measured_reflux(refinery):
     t, level, reflux = refinery
     options = {"L": "x' + k*x = g*u(t)", "lam": np.inf, "noise": None}
@@ -273,6 +282,7 @@ def test_pda_finds_the_coupling():
         ({"c": Y, "g": Y}, {"constraints": [(at(0), 0)]}, "name their states"),
         ({"c": Y}, {"constraints": [(integral(0, 1), 0)]}, "at one time"),
         ({"c": Y}, {"constraints": [(at(0), 0), (at(0), 1)]}, "contradict|converge"),
+        ({"c": np.where(T < T[4], Y, np.nan)}, {}, "more than 4 points"),
         (Y, {"L": "x' = u(t)"}, "has no values"),
         (Y, {"L": 2, "inputs": {"u": Y}}, "equations that name them"),
     ],

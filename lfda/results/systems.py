@@ -75,7 +75,7 @@ class SystemFit(Fit):
         for j, name in enumerate(self.model.named):
             own = (
                 derived(name, self.labels)
-                if self.model.observed[1:] and len(labels.names) == 1
+                if self.model.observed != (name,) and len(labels.names) == 1
                 else labels
             )
             found[name] = Curve(own, [Summand(gatherer, self.model, View.of(j))])

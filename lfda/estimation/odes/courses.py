@@ -150,8 +150,11 @@ def runs(given: SystemRequest) -> list[Run]:
 
 
 def _run(given: SystemRequest, experiments: list[Experiment]) -> Run:
+    dynamics, n = experiments[0].dynamics, sum(len(one.states) for one in experiments)
     wishes = Wishes(given.lams, given.own_noise, given.model.sigma[0] or None, given.bounds)
     try:
+        if dynamics.names and n <= (count := dynamics.d * len(experiments) + len(dynamics.names)):
+            raise DataError(f"{count} parameters and first values need more than {n} points")
         return Run.of(fitted(experiments, wishes), given.model.noise == "auto")
     except DataError as error:
         blame(error, [curve for one in experiments for curve in one.curves.values()])

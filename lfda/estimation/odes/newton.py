@@ -137,6 +137,7 @@ class Guess:
 
     def triangle(self, rows: Array, ridge: float = RIDGE) -> Array:
         """Of a sweep's rows, with the ridge on its first state and its share of the parameters'."""
+        ridge *= min(1, 1e8 * (self.prices / self.units).min()) ** 0.5  # it must yield to any λ
         sizes = self.sizes.copy()
         sizes[self.d :] = np.fmax(sizes[self.d :], np.abs(self.parameters))
         rows = np.append(

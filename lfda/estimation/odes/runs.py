@@ -40,7 +40,7 @@ class Run:
         clear = open_noise and np.isinf(guess.lams).all() and lag > 2.5 / np.sqrt(pairs)
         lag = min(lag + (guess.d + len(guess.parameters)) * (1 + lag) / pairs, 1 - 4 / (pairs + 4))
         return cls(
-            guess, found.tuner, _left_open(found.rigid or guess), found.swaps, float(lag * clear)
+            guess, found.tuner, _left_open(found.rigid or guess), found.swaps, float(lag) if clear else 0.0
         )
 
     @property
@@ -201,6 +201,7 @@ def _covariance(information: Array, held: list[int]) -> Array:
 
 def _left_open(guess: Guess) -> list[str]:
     """The names whose variance hangs on the ridge."""
+    guess = guess.changed(lams=np.maximum(guess.lams, guess.units))
 
     def variances(ridge: float) -> Array:
         roots, dynamics, each = guess.roots(ridge), guess.experiments[0].dynamics, []
