@@ -41,31 +41,27 @@ class Race:
             # smooth.Pspline breaks down at order 4 unless the signal is fast and the gaps near 1.
             t, y = noisy_sine(10_000, even)
             t, y = 1e4 * t, y - np.sin(9 * t) + np.sin(2000 * t)
-            yield self.against(
-                "D⁴, GCV, n = 1e4" + _grid(even), "Pspline4", 3, t, y, L=4, lam="gcv"
-            )
+            yield self.against("D⁴, GCV, n = 1e4" + _grid(even), "Pspline4", t, y, L=4, lam="gcv")
             t, y = noisy_sine(200, even, curves=3000)
             job = "3,000 curves of 200 points, own GCV" + _grid(even)
-            yield self.against(job, "Pspline2", 20, t, y, lam="gcv")
+            yield self.against(job, "Pspline2", t, y, lam="gcv")
         yield self.penalty()
         weather = lfda.datasets.load("canadian_precipitation")
         rain = np.log10(np.maximum(weather.y, 0.05))
         options = {"L": lfda.harmonic(365), "period": 365, "lam": "gcv", "pooled": True}
         yield self.against(
-            "35 stations, periodic, pooled GCV", "weather", 100, weather.t, rain, **options
+            "35 stations, periodic, pooled GCV", "weather", weather.t, rain, **options
         )
         girls = lfda.datasets.load("berkeley_girls")
         yield self.against(
-            "54 increasing growth curves", "scasm", 3, girls.t, girls.y, L=3, shape="increasing"
+            "54 increasing growth curves", "scasm", girls.t, girls.y, L=3, shape="increasing"
         )
 
-    def against(
-        self, job: str, peer: str, target: int, t: np.ndarray, y: np.ndarray, **options: object
-    ) -> Row:
+    def against(self, job: str, peer: str, t: np.ndarray, y: np.ndarray, **options: object) -> Row:
         theirs, their_df = self.in_r(peer, t, y)
         ours, df = _timed(t, y, **options)
         name = {"Pspline2": "smooth.Pspline", "Pspline4": "smooth.Pspline", "weather": "R fda"}
-        return _row(job, ours, name.get(peer, peer), theirs, target, f"df {df:.1f}, {their_df:.1f}")
+        return _row(job, ours, name.get(peer, peer), theirs, f"df {df:.1f}, {their_df:.1f}")
 
     def cubic_by_gcv(self, even: bool) -> Iterator[Row]:
         for n in (10**3, 10**4, 10**5, 10**6):
@@ -79,9 +75,7 @@ class Race:
                 self.curves.setdefault(name, {})[n] = time
             peer = min(list(found)[:2], key=lambda name: np.nan_to_num(found[name][0], nan=np.inf))
             job, check = f"D², GCV, n = {n:.0e}" + _grid(even), f"df {df:.1f}, {found[peer][1]:.1f}"
-            yield _row(
-                job.replace("e+0", "e"), ours, peer, found[peer][0], 2 if n == 1000 else 3, check
-            )
+            yield _row(job.replace("e+0", "e"), ours, peer, found[peer][0], check)
 
     def cubic_with_given_lam(self, even: bool) -> Iterator[Row]:
         for n in (10**4, 10**5, 10**6):
@@ -100,7 +94,7 @@ class Race:
             drift = ", ".join(f"{np.abs(error).max():.0e}" for error in errors)
             job = f"D², λ given, n = {n:.0e}".replace("e+0", "e") + _grid(even)
             ours = _timed(t, y, lam=lam)[0]
-            yield _row(job, ours, "csaps", seconds(theirs), 4, f"change when t is reversed {drift}")
+            yield _row(job, ours, "csaps", seconds(theirs), f"change when t is reversed {drift}")
 
     def penalty(self) -> Row:
         def ours() -> np.ndarray:
@@ -108,7 +102,7 @@ class Race:
 
         theirs, trace = self.in_r("penalty", np.zeros(1), np.zeros(1))
         check = f"traces differ by {abs(trace / np.trace(ours()) - 1):.0e}"
-        return _row("harmonic R, 200 B-splines", seconds(ours), "R fda", theirs, 100, check)
+        return _row("harmonic R, 200 B-splines", seconds(ours), "R fda", theirs, check)
 
     def plot(self, path: Path) -> None:
         figure = Figure(figsize=(6, 3.8), layout="constrained")
@@ -132,14 +126,14 @@ def _timed(t: np.ndarray, y: np.ndarray, **options: object) -> tuple[float, floa
     return time, float(np.mean(lfda.smooth(t, y, **options).df))
 
 
-def _row(job: str, ours: float, peer: str, theirs: float, target: int, check: str) -> Row:
+def _row(job: str, ours: float, peer: str, theirs: float, check: str) -> Row:
     ratio = "–" if np.isnan(theirs) else f"{theirs / ours:.1f}×"
-    return [job, duration(ours), peer, duration(theirs), ratio, f"{target}×", check]
+    return [job, duration(ours), peer, duration(theirs), ratio, check]
 
 
 def run(peers: Path, plot: Path | None) -> None:
     race = Race(peers)
-    header = ["job", "lfda", "peer", "its time", "ratio", "target", "check (lfda, peer)"]
+    header = ["job", "lfda", "peer", "its time", "ratio", "check (lfda, peer)"]
     table("Against the peers", header, race.rows())
     if plot:
         race.plot(plot)

@@ -33,6 +33,10 @@ def _reading(read: Callable[[lfda.Fit, np.ndarray], object], L: Any = 2) -> Job:
     return prepare
 
 
+def _system(text: str) -> Job:
+    return lambda t, y: lambda: lfda.smooth(t, {"x": y}, text).fitted
+
+
 def _with_gaps(t: np.ndarray, y: np.ndarray) -> Callable[[], object]:
     table = y[:, None] + np.zeros(20)
     table[np.random.default_rng(0).random(table.shape) < 0.1] = np.nan
@@ -68,6 +72,8 @@ JOBS: dict[str, Job] = {
     "nonnegative": _smoothing(shape="nonnegative"),
     "forcing": _smoothing(forcing="-81*sin(9*t)"),
     "one free parameter": _smoothing("D^4 + w^2*D^2"),
+    "a linear system, one state hidden": _system("x' = w*y; y' = -w*x"),
+    "a nonlinear equation": _system("x'' = -k*x - c*x^3"),
     "20 curves with their own gaps": _with_gaps,
     "values at n new times": _reading(lambda fit, grid: fit(grid)),
     "band at n new times": _reading(lambda fit, grid: fit.band(grid)),

@@ -26,11 +26,11 @@ LAMS = np.array([0.3, 1, 2, 5, 40])
 
 
 def random_space(designs):
-    """With a general transition, a drift, rows, prices and a partly penalized border."""
+    """With a general transition, rows, prices and a partly penalized border."""
     rng = np.random.default_rng(designs)
     P = rng.normal(0, 0.3, (STEPS, M, M, designs)) + np.eye(M)[..., None]
     C = rng.uniform(0.5, 1, (STEPS, M, M, designs)) * np.triu(np.ones((M, M)))[..., None]
-    drift, row = rng.normal(size=(2, STEPS, M, designs))
+    row = rng.normal(size=(STEPS, M, designs))
     P, C, border = (
         P.reshape(STEPS, -1, designs),
         C.reshape(STEPS, -1, designs),
@@ -38,12 +38,12 @@ def random_space(designs):
     )
     weight, price = rng.uniform(1, 2, (STEPS, 1, designs)), rng.uniform(1, 2, (STEPS, M, designs))
     prior = np.array([[1.5, 0.4], [0, 0]])
-    return StateSpace((M,), (False,), False, P, C, weight, border, row, price, None, drift, prior)
+    return StateSpace((M,), (False,), False, P, C, weight, border, row, price, None, prior)
 
 
 def dense_problem(states, design, lam, y):
     """Rows on (the last state, every u, β), their right-hand side, and the maps to each z."""
-    own = {name: getattr(states, name)[..., design] for name in ("P", "C", "row", "price", "drift")}
+    own = {name: getattr(states, name)[..., design] for name in ("P", "C", "row", "price")}
     units = np.eye(M + STEPS * M + Q)
     z, u = [units[:M]], units[M:-Q].reshape(STEPS, M, -1)
     for i in range(STEPS - 1, 0, -1):
@@ -55,7 +55,7 @@ def dense_problem(states, design, lam, y):
         prices[:, None] * units[M:-Q],
         lam**0.5 * states.prior @ units[-Q:],
     ]
-    return np.vstack(rows), np.r_[roots * y, prices * own["drift"].ravel(), np.zeros(Q)], z
+    return np.vstack(rows), np.r_[roots * y, np.zeros(len(prices) + Q)], z
 
 
 @pytest.mark.parametrize("designs", [1, CURVES])

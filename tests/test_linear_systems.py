@@ -282,7 +282,7 @@ def test_pda_finds_the_coupling():
         ({"c": Y, "g": Y}, {"constraints": [(at(0), 0)]}, "name their states"),
         ({"c": Y}, {"constraints": [(integral(0, 1), 0)]}, "at one time"),
         ({"c": Y}, {"constraints": [(at(0), 0), (at(0), 1)]}, "contradict|converge"),
-        ({"c": np.where(T < T[4], Y, np.nan)}, {}, "more than 4 points"),
+        ({"c": np.where(T[4] > T, Y, np.nan)}, {}, "more than 4 points"),
         (Y, {"L": "x' = u(t)"}, "has no values"),
         (Y, {"L": 2, "inputs": {"u": Y}}, "equations that name them"),
     ],

@@ -13,7 +13,7 @@ from lfda.data.values import Array
 from lfda.errors import DataError, blame
 from lfda.estimation.lam_search import Choice
 from lfda.estimation.odes.beyond import continued
-from lfda.estimation.odes.continuation import Wishes, fitted
+from lfda.estimation.odes.choice import Wishes, fitted
 from lfda.estimation.odes.runs import Run
 from lfda.estimation.parts import GivenPart, Part
 from lfda.lazy import cached_property

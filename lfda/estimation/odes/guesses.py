@@ -90,17 +90,9 @@ class Guesser:
                 for size, m in zip(of_states, system.orders, strict=True)
             ]
         )
-        sizes, (low, high), drawn = np.append(entries, balanced[p:]), self.bounds.T, balanced
+        sizes, drawn = np.append(entries, balanced[p:]), balanced
         for turn in range(10**6):
-            values = np.where(high <= 0, -1, 1) * drawn[p:]
-            with np.errstate(invalid="ignore"):
-                inside = low + (high - low) * (rng.uniform(0.05, 0.95, len(low)) if turn else 0.5)
-            edges = np.where(values < low, low + np.abs(values), high - np.abs(values))
-            values = np.where(
-                np.isfinite(inside),
-                inside,
-                np.where((low < values) & (values < high), values, edges),
-            )
+            values = _within(self.bounds, drawn[p:], rng if turn else None)
             levels = np.zeros(self.dynamics.d)
             levels[firsts[hidden]] = drawn[hidden]
             paths = [path.moved(levels, np.zeros(1)) for path in self.paths]
@@ -112,6 +104,17 @@ class Guesser:
             drawn = (
                 balanced * signs * np.exp(_SPREADS[turn % 3] * rng.standard_normal(len(balanced)))
             )
+
+
+def _within(bounds: Array, values: Array, rng: np.random.Generator | None) -> Array:
+    """Between two finite bounds, the middle or a random point. Else the value, moved inside."""
+    low, high = bounds.T
+    values = np.where(high <= 0, -values, values)
+    with np.errstate(invalid="ignore"):
+        between = low + (high - low) * (rng.uniform(0.05, 0.95, len(low)) if rng else 0.5)
+    moved = np.where(values < low, low + np.abs(values), high - np.abs(values))
+    kept = np.where((low < values) & (values < high), values, moved)
+    return np.where(np.isfinite(between), between, kept)
 
 
 def _positive(path: Path) -> Path:

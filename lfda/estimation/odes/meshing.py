@@ -21,28 +21,30 @@ _SETTLED = 1e-13
 
 def _rates(linear: Linearised) -> Array:
     middle, d = linear.jacobian[:, linear.path.stages // 2], linear.d
-    return np.asarray(
-        np.abs(np.linalg.eigvals(np.linalg.solve(middle[..., :d], middle[..., d : 2 * d]))).max(1)
-    )
+    try:
+        roots = np.linalg.eigvals(np.linalg.solve(middle[..., :d], middle[..., d : 2 * d]))
+    except np.linalg.LinAlgError:
+        raise DivergedError from None
+    return np.asarray(np.abs(roots).max(axis=1))
 
 
 def refined(guess: Guess, tolerance: float, longest: float, most: int = _MOST_FOR_RATES) -> Guess:
     """Itself, if its meshes will do."""
-    paths, _ = [], guess.sweeps
+    if not guess.is_finite:
+        raise DivergedError
+    paths = []
     for experiment, path, linear in zip(guess.experiments, guess.paths, guess.linear, strict=True):
         sizes = np.fmax(guess.sizes[: guess.d], np.ptp(path.states, axis=0) / 3)
-        excess, own = (path.errors() / sizes).max(axis=1) / tolerance, path.stages
+        excess = (path.errors() / sizes).max(axis=1) / tolerance
         by_rate = _rates(linear) * path.widths / longest
         spare = max(most + experiment.n - len(excess), 0) / by_rate.sum().clip(1)
-        by_error = np.where(excess > 1, 1.2 * excess ** (1 / own), 1).clip(1, 4) * (
-            own == path.stages
-        )
+        by_error = np.where(excess > 1, 1.2 * excess ** (1 / path.stages), 1).clip(1, 4)
         counts = np.ceil(np.fmax(by_error, np.where(by_rate > 1, 1.2 * by_rate, 1) * min(spare, 1)))
         counts[path.widths < 1e-9 * np.ptp(path.mesh)] = 1
         if counts.sum() > 10 * most + 4 * experiment.n:
             raise DivergedError
         mesh = np.union1d(path.mesh, subdivide(path.mesh, counts))
-        paths.append(path if len(mesh) == len(path.mesh) else Path.of(path, mesh, own))
+        paths.append(path if len(mesh) == len(path.mesh) else Path.of(path, mesh, path.stages))
     return guess if paths == list(guess.paths) else guess.changed(paths=paths).mended()
 
 

@@ -7,8 +7,9 @@ import scipy
 
 from lfda.data.values import Array
 from lfda.errors import DataError, Option
-from lfda.estimation.odes.continuation import Found, lag_one, leverages
+from lfda.estimation.odes.choice import Found
 from lfda.estimation.odes.newton import RIDGE, DivergedError, Guess
+from lfda.estimation.odes.residuals import lag_one, leverages
 from lfda.estimation.odes.tuning import Tuner
 from lfda.lazy import cached_property
 
@@ -40,7 +41,11 @@ class Run:
         clear = open_noise and np.isinf(guess.lams).all() and lag > 2.5 / np.sqrt(pairs)
         lag = min(lag + (guess.d + len(guess.parameters)) * (1 + lag) / pairs, 1 - 4 / (pairs + 4))
         return cls(
-            guess, found.tuner, _left_open(found.rigid or guess), found.swaps, float(lag) if clear else 0.0
+            guess,
+            found.tuner,
+            _left_open(found.rigid or guess),
+            found.swaps,
+            float(lag) if clear else 0.0,
         )
 
     @property

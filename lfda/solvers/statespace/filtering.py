@@ -1,6 +1,6 @@
 """The square-root information filter, one step at a time, on symbolic lanes.
 
-Step i links the state to the one before by z_(i−1) = P z_i − C u_i at the price λ|u_i − drift_i|²,
+Step i links the state to the one before by z_(i−1) = P z_i − C u_i at the price λ|u_i|²,
 then observes one row. What the past says about the state is held as weighted rows with a unit
 diagonal, so the rotations need no square roots (Gentleman, 1973). The filter starts with no
 information at all, which leaves the null space exactly unpenalized.
@@ -17,7 +17,7 @@ _LEAST_PIVOT = 1e-30
 _SEED = 1e-270
 
 
-STEPS = ("P", "C", "weight", "row", "price", "coupling", "drift", "border")
+STEPS = ("P", "C", "weight", "row", "price", "coupling", "border")
 """The arrays that every kernel takes first; see `StateSpace`."""
 
 
@@ -95,11 +95,9 @@ class Step:
         self.weights[slot] = weight * lead * lead
         self.rotations.append(Rotation(source, slot, 0, 0, inverse))
 
-    def carry(
-        self, past: list[Any], observed: Any, drift: list[Any] | None = None
-    ) -> tuple[list[Any], Any, list[Any]]:
+    def carry(self, past: list[Any], observed: Any) -> tuple[list[Any], Any, list[Any]]:
         """Take one right-hand side through the step: the state's, the innovation, and u's."""
-        sources, slots = [*past, observed], [*(drift or [0] * self.m), *[0] * self.m]
+        sources, slots = [*past, observed], [0] * (2 * self.m)
         for turn in self.rotations:
             sources[turn.source], slots[turn.slot] = turn.apply(
                 sources[turn.source], slots[turn.slot]
@@ -135,10 +133,6 @@ class Filter:
         return (
             memory[i, entry, self.design] if self.across else memory.shared(i, entry, self.design)
         )
-
-    def drift(self, i: Index) -> list[Any] | None:
-        given = "drift" in self.structure.given
-        return [self.read("drift", i, j) for j in range(self.m)] if given else None
 
     def transition(self, i: Index) -> tuple[list[list[Any]], list[list[Any]]]:
         m = self.m

@@ -52,8 +52,8 @@ def score(code: Code, structure: Structure, *arrays: Memory) -> None:
             for j in range(m):
                 past[column, j] = 0
 
-        def innovate(step: Step, column: Index, before: Index, *inputs: Any) -> Lanes:
-            future, new, _ = step.carry([past[column, j] for j in range(m)], *inputs)
+        def innovate(step: Step, column: Index, before: Index, observed: Any) -> Lanes:
+            future, new, _ = step.carry([past[column, j] for j in range(m)], observed)
             for j in range(m):
                 past[column, j] = future[j]
             innovation.set(new)
@@ -82,7 +82,7 @@ def score(code: Code, structure: Structure, *arrays: Memory) -> None:
                 surprise.set(left)
             with code.loop(0, k) as curve:
                 observed = Y.shared(i, curves.integer(job, curve))
-                residual = innovate(step, q + curve, q, observed, state.drift(i))
+                residual = innovate(step, q + curve, q, observed)
                 squares[job, curve] += surprise.get() * residual * residual
         for weight in state.weights:
             product.include(weight.get())
@@ -101,7 +101,7 @@ def solve(code: Code, structure: Structure, *arrays: Memory) -> None:
         carried = [code.carried(0) for _ in range(m)]
         with state.sweep() as (i, step):
             past = [entry.get() for entry in carried]
-            future, _, sides = step.carry(past, Y[i, job], state.drift(i))
+            future, _, sides = step.carry(past, Y[i, job])
             kept = [
                 (j, k)
                 for j in range(m)
@@ -186,11 +186,11 @@ def precision(code: Code, structure: Structure, *arrays: Memory) -> None:
                 for j in range(m):
                     past[column, j] = 0
 
-        def advance(column: Index, observed: Lanes, drifted: list[Any]) -> None:
+        def advance(column: Index, observed: Lanes) -> None:
             inputs = [*(past[column, j] for j in range(m)), observed]
             for j in range(m):
-                past[column, j] = dot(T[j], inputs) + drifted[j]
-            innovations[job, i, column] = dot(T[m], inputs) + drifted[m]
+                past[column, j] = dot(T[j], inputs)
+            innovations[job, i, column] = dot(T[m], inputs)
 
         clear()
         with state.sweep() as (i, step):
@@ -200,10 +200,9 @@ def precision(code: Code, structure: Structure, *arrays: Memory) -> None:
                 tape[i, place] = T[a][b]
             surprise[job, i, 0] = step.surprise
             with code.loop(0, q) as column:
-                advance(column, state.read("border", i, column), [0] * (m + 1))
-            moved, new, _ = step.carry([0] * m, 0, state.drift(i))
+                advance(column, state.read("border", i, column))
             with code.loop(0, k) as curve:
-                advance(q + curve, Y.shared(i, curves.integer(job, curve)), [*moved, new])
+                advance(q + curve, Y.shared(i, curves.integer(job, curve)))
         clear()
         future = {(a, b): code.carried(0) for a in range(m) for b in range(a, m)}
         with code.loop(0, count) as done:
@@ -247,8 +246,8 @@ def posterior(code: Code, structure: Structure, *arrays: Memory) -> None:
             for j in range(m):
                 past[column, j] = 0
 
-        def advance(column: Index, *inputs: Any) -> None:
-            future, _, sides = step.carry([past[column, j] for j in range(m)], *inputs)
+        def advance(column: Index, observed: Any) -> None:
+            future, _, sides = step.carry([past[column, j] for j in range(m)], observed)
             for j in range(m):
                 past[column, j], pushes[i, column, j] = future[j], sides[j]
             means[job, i, column] = dot(loads, future)
@@ -279,7 +278,7 @@ def posterior(code: Code, structure: Structure, *arrays: Memory) -> None:
                 with code.loop(0, q) as column:
                     advance(column, state.read("border", i, column))
                 with code.loop(0, k) as curve:
-                    advance(q + curve, Y.shared(i, curves.integer(job, curve)), state.drift(i))
+                    advance(q + curve, Y.shared(i, curves.integer(job, curve)))
             triangle = state.triangle()
             with code.loop(0, columns) as column:
                 for j, value in enumerate(

@@ -40,7 +40,7 @@ class Precision(NamedTuple):
 class StateSpace:
     """The states z minimise, over the steps i and with z_(i−1) = P_i z_i − C_i u_i,
 
-        Σ weight_i (y_i − row_i·z_i − border_i·β)² + λ Σ price_i (u_i − drift_i)² + λ |prior β|².
+        Σ weight_i (y_i − row_i·z_i − border_i·β)² + λ Σ price_i u_i² + λ |prior β|².
 
     Each array is (steps, entries, designs), with a last axis of 1 if the designs share it. P is any
     block-diagonal matrix, and C has upper triangular blocks.
@@ -61,7 +61,6 @@ class StateSpace:
     price: Array | None = None
     coupling: Array | None = None
     """Makes the priced quantity u + coupling·(u, z), with `coupling` strictly upper triangular."""
-    drift: Array | None = None
     prior: Array | None = None
     """An upper triangle, with a row of zeros for each border column that is free."""
     exact: Indices | None = None
