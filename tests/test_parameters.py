@@ -491,6 +491,14 @@ def test_parameters_of_the_forcing_reach_the_least_sum_of_squares(name):
     assert smooth(t, y, equation, lam=np.inf).sse == pytest.approx(least, rel=2e-3)
 
 
+def test_the_frequency_of_a_forcing_is_found_where_the_response_is_quick():
+    t = np.linspace(0, 10, 200)
+    y = np.random.default_rng(0).normal((15 * np.sin(2 * t) - 2 * np.cos(2 * t)) / 15.13, 0.1)
+    found = smooth(t, y, "D + k", forcing="a*sin(w*t)").parameters
+    assert abs(found["w"]) == pytest.approx(2, abs=0.01)
+    assert found["k"] == pytest.approx(15, abs=3)
+
+
 def test_a_law_of_cooling_with_parameters_on_both_sides():
     t = 1.7e9 + 60 * times()
     y = 293 + 70 * np.exp(-(t - t[0]) / 120) + noise(80, 0.03)

@@ -244,6 +244,17 @@ class _Search:
             for value in grid.values:
                 self._try(base, {index: (value, grid.step)})
 
+    def _at_the_peak(self, cycle: Axis) -> None:
+        """A forcing's frequency shows only if the operator gives the response the right phase."""
+        base, values = self.best, self.best.point[: self.count]
+        peak = np.clip(cycle.frequencies[:1], *cycle.bounds)
+        held = peak[0], cycle.steps(values, peak)[0]
+        for axis in self.axes:
+            if axis.index not in axis.anatomy.forced_cycles:
+                tried = axis.trials(values)
+                for pair in zip(tried.values, tried.steps, strict=True):
+                    self._try(base, {cycle.index: held, axis.index: pair})
+
     def _together(self) -> None:
         """Parameters that only work together, such as a place and a rate, are drawn jointly."""
         base, rng = self.best, np.random.default_rng(0)
@@ -279,6 +290,9 @@ class _Search:
         else:  # no setting can mend what is refused here
             self.objective.cases(self.objective.settings.filled(self.best.point), True).map(id)
         self._one_by_one()
+        for axis in self.axes:
+            if axis.frequencies and axis.index in axis.anatomy.forced_cycles:
+                self._at_the_peak(axis)
         if len(self.axes) > 1:
             self._together()
         if len(self.axes) + len(self.grids) + len(self.jumps) > 1:

@@ -20,8 +20,8 @@ from lfda.estimation.odes.courses import runs
 from lfda.estimation.run import solve
 from lfda.estimation.settings_search import grids, search, with_free_correlation
 from lfda.learning.null_distribution import simulated_test
-from lfda.learning.of_systems import likelihood_ratios
 from lfda.learning.ranking import fit_with
+from lfda.learning.system_scores import likelihood_ratios
 from lfda.model.assembly import Model
 from lfda.model.cases import Case, cases
 from lfda.model.request import Bounds, Request, check_bounds, prepare

@@ -18,7 +18,7 @@ from lfda.estimation.objective import Objective
 from lfda.estimation.odes.courses import runs
 from lfda.estimation.settings_search import search
 from lfda.estimation.starts.charges import Charges
-from lfda.learning.of_systems import score
+from lfda.learning.system_scores import score
 from lfda.model.assembly import Model
 from lfda.model.request import Bounds, Request, check_bounds, prepare
 from lfda.model.system_request import SystemModel, SystemRequest, as_system, prepare_system

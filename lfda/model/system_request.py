@@ -99,10 +99,10 @@ def as_system(L: Any, y: Any, inputs: Any) -> System | None:
         return None
     if isinstance(L, sp.Basic) or (isinstance(L, str) and "'" in L):
         return System(L)
-    raise DataError(
-        *([Option("inputs"), " need"] if inputs is not None else ["a dict of data needs"]),
-        ' equations that name them, such as "x\' + k*x = g*u(t)"',
-    )
+    example = ' equations that name them, such as "x\' + k*x = g*u(t)"'
+    if has_inputs:
+        raise DataError(Option("inputs"), " need", example)
+    raise DataError(f"smooth one variable of y ({', '.join(map(str, y))}), or give", example)
 
 
 def prepare_system(

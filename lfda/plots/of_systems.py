@@ -34,15 +34,8 @@ def draw_system(
         if not np.isnan(one(fit.labels.outward(fit.samples.t[:1]))).all(axis=None)
     }
     lone = len(next(iter(states.values()))) == 1
-    usual = (
-        "states"
-        if lone
-        and len(states) > 1
-        and len(fit) == len(fit.model.observed)
-        and curves is None
-        and panels is not False
-        else "curve"
-    )
+    whole = lone and len(fit) == len(fit.model.observed) and curves is None
+    usual = "states" if whole and len(states) > 1 and panels is not False else "curve"
     show = canvas.one_of(show or usual, ["curve", "states", "residuals", "phase"])
     if show == "residuals":
         draw_residuals(ax, fit, curves, domain)

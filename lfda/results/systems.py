@@ -146,11 +146,10 @@ class SystemFit(Fit):
 def _data_of(parts: list[Part], observed: bool) -> str:
     if not parts:
         return "observed" if observed else "not observed"
-    n, sigma = (
-        np.ravel([part.observed.n for part in parts]),
-        np.ravel([part.sigma for part in parts]),
-    )
-    return f"{ranged(n) if np.ptp(n) else n[0]} points{' each' * (len(n) > 1)}, σ {ranged(sigma)}"
+    n = np.concatenate([part.observed.n for part in parts])
+    sigma = np.concatenate([part.sigma for part in parts])
+    count = ranged(n.astype(float)) if np.ptp(n) else n[0]
+    return f"{count} points{' each' * (len(n) > 1)}, σ {ranged(sigma)}"
 
 
 def _residuals(t: Array, part: Any) -> Array:

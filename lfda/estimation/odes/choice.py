@@ -9,10 +9,10 @@ import numpy as np
 from lfda.data.values import Array
 from lfda.errors import DataError, Option
 from lfda.estimation.odes.continuation import ROUGH, searched
+from lfda.estimation.odes.diagnosis import ENOUGH, is_noise, is_rigid, with_own_noise
 from lfda.estimation.odes.guesses import Guesser
 from lfda.estimation.odes.meshing import finished, with_all_data
 from lfda.estimation.odes.newton import DivergedError, Guess
-from lfda.estimation.odes.residuals import ENOUGH, is_noise, is_rigid, with_own_noise
 from lfda.estimation.odes.symmetries import in_usual_order
 from lfda.estimation.odes.tuning import Tuner
 from lfda.model.experiments import Experiment

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from lfda.data.values import Array
+from lfda.estimation.odes.diagnosis import is_noise, is_rigid, lag_one
 from lfda.estimation.odes.guesses import Guesser
 from lfda.estimation.odes.meshing import refined
 from lfda.estimation.odes.newton import DivergedError, Guess
-from lfda.estimation.odes.residuals import is_noise, is_rigid, lag_one
 
 _MULTIPLES = 0.1, 1, 10, 100, 1e3, 1e4, 1e6, np.inf
 ROUGH, _SAME = 1e-3, 0.02

@@ -8,8 +8,8 @@ import scipy
 from lfda.data.values import Array
 from lfda.errors import DataError, Option
 from lfda.estimation.odes.choice import Found
+from lfda.estimation.odes.diagnosis import lag_one, leverages
 from lfda.estimation.odes.newton import RIDGE, DivergedError, Guess
-from lfda.estimation.odes.residuals import lag_one, leverages
 from lfda.estimation.odes.tuning import Tuner
 from lfda.lazy import cached_property
 
