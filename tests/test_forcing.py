@@ -63,6 +63,26 @@ def test_a_solution_of_the_equation_comes_back_and_continues(L, forcing, solutio
         assert_close(smooth(T, solution(T), L, forcing=forcing, lam=lam)(at), solution(at), 1e-8)
 
 
+@pytest.mark.parametrize("root", [300, 3e4, -3e3, 400 + 900j])
+def test_a_quick_response_to_a_step_and_a_wave_is_exact(root):
+    """A decaying transient follows the step, and a growing one leads up to it."""
+    root, around = complex(root), 0.37 + np.linspace(-45, 45, 300) / abs(root.real)
+    L = f"(D + {root.real})^2 + {root.imag**2}" if root.imag else f"D + {root.real}"
+    gain = abs(root) ** 2 if root.imag else root.real
+
+    def solution(t):
+        since = (t - 0.37) * np.sign(root.real)
+        left = np.exp(-root * np.sign(root.real) * np.maximum(since, 0))
+        rise = 1 - (left.real - root.real / root.imag * left.imag if root.imag else left.real)
+        wave = gain * np.exp(9j * t) / (9j + root) / (9j + root.conjugate() if root.imag else 1)
+        return wave.imag + (rise if root.real > 0 else 1 - rise)
+
+    t = np.union1d(T, T[0] + 1e-3)  # so that both phases of a damped cycle are seen
+    fit = smooth(t, solution(t), L, lam=np.inf, forcing=f"{gain}*(sin(9*t) + Heaviside(t - 0.37))")
+    at = np.r_[around, np.linspace(T[0], T[-1], 500)]
+    assert_close(fit(at), solution(at), 1e-10)
+
+
 @pytest.mark.parametrize("basis", [None, FourierBasis((0, 1), 15)], ids=["exact", "Fourier"])
 def test_periodic_forcing_that_no_periodic_curve_can_meet(basis):
     t = 0.95 * T

@@ -197,7 +197,9 @@ def _cells(operator: NumericOperator, u: Forcing, domain: Domain) -> Array:
             f"with forcing, the range of t may be at most {_MAX_PIECES} "
             "of the operator's time constants"
         )
-    breaks = np.union1d(breaks, subdivide(breaks, counts))
+    graded = operator.constant is not None and counts.max() > _DEGREE + 2
+    extra = _graded(breaks, operator.roots) if graded else subdivide(breaks, counts)
+    breaks = np.union1d(breaks, extra)
     # Halving toward a step leaves slivers, of which one break is enough.
     keep = np.diff(breaks, prepend=-np.inf) > 1e-9 * (domain[1] - domain[0])
     shares = np.abs(u(breaks[:-1] + np.diff(breaks) / 2)) * np.diff(breaks)[:, None]
@@ -209,6 +211,21 @@ def _cells(operator: NumericOperator, u: Forcing, domain: Domain) -> Array:
             " acts within a billionth of the range of t; widen it",
         )
     return np.append(breaks[keep][:-1], domain[1])
+
+
+def _graded(breaks: Array, roots: Any) -> Array:
+    """Cuts a time constant apart at the breaks, where transients start, and wider as they fade.
+    The error on a piece goes as its width to the power _DEGREE + 2, times what is left of them."""
+    halves, sizes = np.diff(breaks) / 2, np.abs(roots)
+    depths = np.append(0, np.geomspace(1 / sizes.max(), halves.max(), 100))
+    fading = np.exp(-np.abs(roots.real) * depths[:-1, None] / (_DEGREE + 2))
+    density = np.fmax((sizes * fading).max(axis=1), 0.1 / halves.max())
+    pieces = np.append(0, np.cumsum(density * np.diff(depths)))
+    to_middle = np.interp(halves, depths, pieces)
+    cuts = subdivide(np.arange(len(breaks), dtype=float), np.ceil(2 * to_middle))
+    cell, share = cuts.astype(np.intp), cuts % 1
+    depth = np.interp(2 * to_middle[cell] * np.minimum(share, 1 - share), pieces, depths)
+    return np.where(share < 0.5, breaks[cell] + depth, breaks[cell + 1] - depth)
 
 
 def _fine_basis(breaks: Array, order: int, period: float | None) -> BSplineBasis:
