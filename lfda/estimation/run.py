@@ -33,7 +33,7 @@ from lfda.model.cases import Case, cases
 from lfda.model.family import SymbolicFamily
 from lfda.model.losses import Loss
 from lfda.model.request import Bounds, Request
-from lfda.model.settings import KINDS, Settings, unknown
+from lfda.model.settings import KINDS, Settings
 from lfda.model.terms import Term
 from lfda.solvers.contract import Solution
 from lfda.solvers.statespace.exact import ExactProblem
@@ -92,9 +92,7 @@ def smooth_mean(positive: Observations) -> Array:
     """Of values whose spread goes with their mean, as that of squares does."""
     terms, loss = {"": Term(1)}, Loss("variance")
     family = SymbolicFamily(list(terms.values()), positive.domain, {})
-    settings = Settings(
-        unknown(1), unknown(1, first=1.0), unknown(0), unknown(0), unknown(0), "reml"
-    )
+    settings = Settings.given(np.nan, "reml")
     squared = partial(_by_squares, Model(terms, family, positive.domain), settings, None, None)
     plain = replace(positive, times=positive.phases, by_row={})
     parts = _under_loss(loss, partial(_in_memory, squared), plain)

@@ -126,13 +126,9 @@ def pca(fit: Curve, count: int = 2, L: Any = None, lam: Any = "auto") -> PCA:
         weights @ np.asarray(summands.values(mean.summands, Points(t))) ** 2
     ):
         raise DataError("these curves are all the same, so they have no principal components")
-    lam = (
-        float(lam)
-        if not automatic
-        else 0.0
-        if values is not None
-        else _by_folds(root, modes.roughness, count)
-    )
+    if automatic:
+        lam = _by_folds(root, modes.roughness, count) if values is None else 0
+    lam = float(lam)
     axes = _leading(root @ root.T, modes.roughness, lam, count)
     table = modes(t, 0) @ axes
     axes = axes * np.sign(table[np.abs(table).argmax(axis=0), range(count)])

@@ -1,4 +1,4 @@
-"""The test, the score and the profile of a system of equations."""
+"""The test and the score of a system of equations."""
 
 import math
 
@@ -24,7 +24,7 @@ def likelihood_ratios(
     rigid, spare = run.guess, run.tuner.freedom(run.guess) - len(run.names)
     if spare < 2:
         raise DataError("there are too few points beyond the states and parameters to test them")
-    if rigid.sse < 1e4 * rigid.rounding:
+    if rigid.meets_the_data:
         return np.zeros(count + 1)
     errors = [
         np.c_[misfit, rng.standard_normal((len(misfit), count)) / np.sqrt(seen.w)[:, None]]

@@ -1,5 +1,6 @@
 """The states of a system, and how far they depart from its equations."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,13 +68,8 @@ def draw_residuals(ax: Any, fit: SystemFit, curves: Any = None, domain: Any = No
         j for j in range(len(names)) if any(run.guess.lams[j] < np.inf for run in fit.runs)
     ] or [0]
     subjects = Layout.of(layout.curve.components[names[0]], None, domain)
-    subjects = Layout(
-        subjects.curve,
-        subjects.total,
-        subjects.chosen,
-        layout.grid,
-        layout.given_domain or len(subjects.chosen) == 1,
-    )
+    whole = layout.given_domain or len(subjects.chosen) == 1
+    subjects = replace(subjects, grid=layout.grid, given_domain=whole)
     for own, j in zip(canvas.panels(ax, len(loose)), loose, strict=True):
         colours = draw_lines(own, subjects, tables[j])
         if len(colours) == 1 and np.any(values := np.ravel(tables[j])):

@@ -1,6 +1,5 @@
 """The errors of a system's states, with its parameters and first states allowed for."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,8 +30,8 @@ def of_states(errors: Errors, view: View, target: Target, part: Course, fresh: A
             readings.covariance(lambda one: _Reader(part, one, True).of_kind(sampling))
         )
     factor = errors.factor(freedom)
-    if errors.simultaneous and errors.fresh:  # Šidák's bound
-        factor = replace(errors, level=errors.level ** (1 / target.size)).factor(freedom)
+    if errors.simultaneous and errors.fresh:
+        factor = errors.factor_for_all(target.size, freedom)
     elif errors.simultaneous and isinstance(target, Points):
         t = np.unique(target.t)
         few = Points(t[:: len(t) // _MOST_AT_ONCE + 1]).readings(view, part)[0].local

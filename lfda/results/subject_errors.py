@@ -1,6 +1,5 @@
 """The errors of a population's curves: a subject's own, the mean's, and those of the variances."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,8 +29,8 @@ def of_subjects(errors: Errors, view: View, target: Target, part: Subjects, fres
     rows, freedom = rows_of(view, target, part), np.array(part.freedom)
     variances = part.over_errors(rows, _variances, kind) + fresh
     factors = np.full(variances.shape[1], errors.factor(freedom))
-    if errors.simultaneous and errors.fresh:  # Šidák's bound
-        factors[:] = replace(errors, level=errors.level ** (1 / target.size)).factor(freedom)
+    if errors.simultaneous and errors.fresh:
+        factors[:] = errors.factor_for_all(target.size, freedom)
     elif errors.simultaneous and isinstance(target, Points):
         order = np.argsort(target.t[:, 0] if target.t.ndim > 1 else target.t)
         few = order[np.unique(np.linspace(0, len(order) - 1, _MOST_AT_ONCE).round().astype(int))]

@@ -54,9 +54,9 @@ class SystemFit(Fit):
     @cached_property
     def _subjects(self) -> tuple[Labels, Gatherer]:
         """With one curve for each."""
-        firsts = {(part.run, part.number): part.observed.curves[0] for part in self.courses[::-1]}
         if len(self.model.observed) == 1:
             return self.labels, self.gatherer
+        firsts = {(part.run, part.number): part.observed.curves[0] for part in self.courses[::-1]}
         labels = picked(self.labels, curves := np.sort(list(firsts.values())), len(firsts) == 1)
         return labels, self.gatherer.only(curves, labels.samples)
 

@@ -71,6 +71,10 @@ class Errors:
         """Student's quantile, which turns a standard error into limits."""
         return np.asarray(scipy.special.stdtrit(np.fmax(freedom, 1), (1 + self.level) / 2))
 
+    def factor_for_all(self, count: int, freedom: Array) -> Array:
+        """Šidák's bound for so many new observations, as their errors are nearly independent."""
+        return replace(self, level=self.level ** (1 / count)).factor(freedom)
+
 
 @dataclass(frozen=True)
 class Uncertainty:

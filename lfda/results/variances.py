@@ -196,8 +196,7 @@ def _of_own_data(errors: Errors, view: View, target: Target, part: Part) -> Arra
         freedom = np.fmin(freedom, np.fmax(part.spare_df, 3))
     factors = errors.factor(freedom)
     if errors.simultaneous and errors.fresh:
-        # Šidák's bound, as their errors are nearly independent.
-        factors = replace(errors, level=errors.level ** (1 / len(t))).factor(freedom)
+        factors = errors.factor_for_all(len(t), freedom)
     elif errors.simultaneous:
 
         def readings_at(few: Array) -> Readings:

@@ -83,7 +83,7 @@ def _fitted(experiments: list[Experiment], wishes: Wishes) -> Found:
         raise DivergedError
     bases, bar = [], np.inf
     if rigid:
-        if not free.any() or rigid.sse < 1e4 * rigid.rounding:
+        if not free.any() or rigid.meets_the_data:
             return Found(rigid, tuner, rigid, swaps)
         bases, bar, weights = [rigid], tuner.deviance(rigid) - _PRICE_OF_A_LAM, rigid.weights
     if not (rigid and is_noise(rigid)):  # then it may be far from any fit at a finite λ

@@ -113,6 +113,11 @@ class Guess:
             1e-27 * sum(seen.w * one.is_data @ seen.y**2 for one, seen in each) + 1e-23 * self.scale
         )
 
+    @property
+    def meets_the_data(self) -> bool:
+        """To rounding, so that they show no noise."""
+        return self.sse < 1e4 * self.rounding
+
     @cached_property
     def penalties(self) -> Array:
         """Of each equation in each experiment."""

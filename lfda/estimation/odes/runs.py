@@ -146,11 +146,7 @@ class Run:
             ends = value + reaches[axis] * np.array([-1, 1])
             if name in self.open_ones or np.isnan(self.sigma):
                 ends = np.array([-np.inf, np.inf])
-            elif (
-                rigid
-                and errors[axis] > _QUADRATIC * abs(value)
-                and guess.sse > 1e4 * guess.rounding
-            ):
+            elif rigid and errors[axis] > _QUADRATIC * abs(value) and not guess.meets_the_data:
                 ends = np.array([self._limit(axis, end - value) for end in ends])
             low, high = np.clip(ends, *guess.bounds[axis]).tolist()
             found[name] = low, high

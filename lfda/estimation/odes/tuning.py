@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 
 from lfda.data.values import Array
+from lfda.estimation.descent import curvature
 from lfda.estimation.odes.meshing import finished
 from lfda.estimation.odes.newton import DivergedError, Guess
 
@@ -152,18 +153,10 @@ class Surface:
 
     def errors(self) -> Array:
         """Of the free parameters, from the curvature."""
-        steps = np.eye(self.size) / 2
-        along = [self(step) + self(-step) for step in steps]
-        curvature = np.diag(along) * 2
-        for i, j in zip(*np.tril_indices(self.size, -1), strict=True):
-            both = self(steps[i] + steps[j]) + self(-steps[i] - steps[j])
-            curvature[i, j] = curvature[j, i] = both - along[i] - along[j]
-        sizes, axes = np.linalg.eigh(curvature)
-        return np.asarray(
-            np.linalg.norm(
-                self.root @ axes[: len(self.free)] / np.sqrt(np.fmax(sizes, 0.02)), axis=1
-            )
-        )
+        _, hessian = curvature(self, np.eye(self.size) / 2)
+        sizes, axes = np.linalg.eigh(2 * hessian)
+        root = self.root @ axes[: len(self.free)] / np.sqrt(np.fmax(sizes, 0.02))
+        return np.asarray(np.linalg.norm(root, axis=1))
 
 
 def rigid_logdet(guess: Guess) -> float:
